@@ -1,0 +1,1 @@
+"""The stream-nb service. Users reach it through the command line only."""

@@ -1,0 +1,35 @@
+"""Learning from streams, one event at a time.
+
+Names load on first use, so that a program pays only for the learners it imports.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stream_nb.bayes.naive_bayes import NaiveBayes as NaiveBayes
+    from stream_nb.boosting.online_adaboost import OnlineAdaBoost as OnlineAdaBoost
+    from stream_nb.rules.sliding_apriori import SlidingApriori as SlidingApriori
+    from stream_nb.storage import StateError as StateError
+    from stream_nb.storage import dumps as dumps
+    from stream_nb.storage import loads as loads
+
+_MODULE_OF = {
+    "NaiveBayes": "bayes.naive_bayes",
+    "OnlineAdaBoost": "boosting.online_adaboost",
+    "SlidingApriori": "rules.sliding_apriori",
+    "StateError": "storage",
+    "dumps": "storage",
+    "loads": "storage",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'stream_nb' has no attribute {name!r}")
+    return getattr(import_module(f"stream_nb.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
