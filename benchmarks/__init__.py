@@ -1,0 +1,1 @@
+"""CPU ratios and accuracy, each side measured in the same run."""

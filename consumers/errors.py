@@ -1,0 +1,9 @@
+"""Failures that a user can put right. The command line prints these without a traceback."""
+
+
+class UserError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+class IncompatibleChange(UserError):
+    """The new configuration cannot use what was learned under the old one."""

@@ -1,0 +1,1 @@
+"""The learners as the service drives them."""

@@ -1,0 +1,105 @@
+"""What the pipeline asks of a learner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from consumers.metrics.samples import Sample
+from consumers.records import Failure, Message, Record
+from stream_nb.storage import State
+
+
+@dataclass(slots=True)
+class Batch:
+    """Usable events in the order applied, as parallel lists. Learners must not change them."""
+
+    records: list[Record]
+    seqs: Sequence[int]
+    ids: list[Any]
+    times: Sequence[int]
+    """Event time in epoch milliseconds: the `input.time` field, or else the record's timestamp."""
+    features: list[dict[str, Any]]
+    """The events without their id, time and labels."""
+    columns: dict[str, list[Any]]
+    """The value at each dotted path that some learner `reads`, or None where an event lacks it."""
+    failures: list[Failure] | None = None
+    """In a replay, the failures that the journal recorded."""
+
+
+@dataclass(slots=True)
+class Results:
+    """What one learner made of a batch."""
+
+    predictions: list[bytes] = field(default_factory=list)
+    """Empty, or one JSON record for each event."""
+    rules: list[Message] = field(default_factory=list)
+    alerts: list[Message] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+
+class Learner(ABC):
+    """One section under `learners:`, on one shard. Nothing it returns may depend on where batches are cut."""
+
+    name: str
+    shard: int
+
+    def bind(self, name: str, shard: int) -> None:
+        """Called once, before anything else."""
+        self.name, self.shard = name, shard
+
+    def reads(self) -> Iterable[str]:
+        """The dotted paths wanted in `Batch.columns`."""
+        return ()
+
+    def screen(self, batch: Batch) -> dict[int, str]:
+        """The rows that must become dead letters, with the reasons. Changes nothing and reads no state."""
+        return {}
+
+    @abstractmethod
+    def process(self, batch: Batch) -> Results: ...
+
+    @abstractmethod
+    def warm_up(self) -> None:
+        """Compile or load every kernel that this learner will call, leaving its state as it is."""
+
+    @abstractmethod
+    def to_state(self) -> State:
+        """A copy of the state as plain data, which later batches do not change."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Take over a `to_state`, perhaps one saved under other values of the `adjustable` options."""
+
+    def retire(self, seq: int) -> list[Message]:
+        """Tombstones for the rules that this learner has published, when it is removed or reset."""
+        return []
+
+    @property
+    @abstractmethod
+    def model(self) -> Any:
+        """The library object that `stream-nb state export` saves."""
+
+    @abstractmethod
+    def adopt(self, model: Any) -> None:
+        """Go on from a model trained elsewhere. Raises `UserError` if it is of another kind."""
+
+    def metrics(self) -> Iterable[Sample]:
+        """The collector adds the `learner` and `shard` labels."""
+        return ()
+
+    def view(self) -> dict[str, Any]:
+        """What the live page shows, as JSON-ready data that later batches do not change."""
+        return {}
+
+    def try_event(self, event: dict[str, Any], features: dict[str, Any]) -> dict[str, Any] | None:
+        """The answer to an event and the reasons for it, without learning. None if it answers no events."""
+        return None
+
+    def alert(self, seq: int, subject: str, kind: str, message: str, **evidence: Any) -> Message:
+        """An alert record. Its id is the same in a replay."""
+        alert_id = f"{self.name}:{self.shard}:{subject}:{seq}"
+        head = {"id": alert_id, "learner": self.name, "shard": self.shard, "seq": seq, "kind": kind}
+        return Message(seq, alert_id.encode(), orjson.dumps({**head, "message": message, **evidence}))

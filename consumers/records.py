@@ -1,0 +1,53 @@
+"""What goes into the pipeline and what comes out of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Headers = list[tuple[str, bytes | None]] | None
+
+Record = tuple[int, str, int, int, bytes | None, bytes | dict[str, Any] | None, Headers]
+"""Timestamp in epoch milliseconds, topic, partition, offset, key, value, headers.
+
+A plain tuple, because one is made for every event. A file gives its name as the topic and the line or row
+as the offset, and may give a row that is already parsed as the value.
+"""
+TIMESTAMP, TOPIC, PARTITION, OFFSET, KEY, VALUE, HEADERS = range(7)
+
+
+class Message(NamedTuple):
+    """A rule or an alert."""
+
+    seq: int
+    """The record that caused it."""
+    key: bytes
+    value: bytes | None
+    """JSON, or None for a tombstone."""
+
+
+class DeadLetter(NamedTuple):
+    seq: int
+    record: Record
+    kind: str
+    """One of a small fixed set, so that it can be a metric label."""
+    reason: str
+
+
+Failure = tuple[int, str, str, str]
+"""A plugin raised: the record's seq, the learner, the step, the error. Journalled, so that replay agrees."""
+
+
+@dataclass(slots=True)
+class Outputs:
+    """The results of a batch of records, each list in the order of `seq`."""
+
+    predictions: list[bytes] = field(default_factory=list)
+    answered: list[Record] = field(default_factory=list)
+    """For each prediction, the record whose key and partition number it is published under."""
+    rules: list[Message] = field(default_factory=list)
+    alerts: list[Message] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+
+def source_of(record: Record) -> dict[str, Any]:
+    return {"topic": record[1], "partition": record[2], "offset": record[3]}

@@ -1,0 +1,35 @@
+"""What the loop that drives the pipelines shows to the HTTP server."""
+
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry
+
+if TYPE_CHECKING:
+    from consumers.pipeline.pipeline import Pipeline
+
+STUCK_AFTER_SECONDS = 60.0
+
+
+@dataclass
+class Status:
+    pipelines: dict[int, "Pipeline"] = field(default_factory=dict)
+    """The shards that this worker has recovered and serves. Read one only under its `lock`."""
+    ready: bool = False
+    """Compiled and, on Kafka, in the group."""
+    problem: str | None = None
+    """Why the worker cannot go on until someone acts."""
+    registry: CollectorRegistry = field(default_factory=CollectorRegistry)
+    """The loop registers its own metrics here: lag, latency, commits, snapshots."""
+    last_beat: float = field(default_factory=time.monotonic)
+
+    def beat(self) -> None:
+        self.last_beat = time.monotonic()
+
+    def unhealthy(self) -> str | None:
+        """The reason, if the loop has a problem or is stuck."""
+        silence = time.monotonic() - self.last_beat
+        if self.problem is None and self.ready and silence > STUCK_AFTER_SECONDS:
+            return f"the loop has not turned for {silence:.0f} s"
+        return self.problem
