@@ -1,0 +1,89 @@
+"""Log lines on standard error, as text or as JSON."""
+
+import logging
+import sys
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class LogFormat(StrEnum):
+    text = "text"
+    json = "json"
+
+
+class LogLevel(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
+FormatOption = Annotated[
+    LogFormat, typer.Option("--log-format", envvar="STREAM_NB_LOG_FORMAT", help="How log lines are written.")
+]
+LevelOption = Annotated[
+    LogLevel,
+    typer.Option(
+        "--log-level", envvar="STREAM_NB_LOG_LEVEL", case_sensitive=False, help="The least that is logged."
+    ),
+]
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        import orjson
+
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage().encode(errors="replace").decode(),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return orjson.dumps(line).decode()
+
+
+class _Remarks(logging.Formatter):
+    """For a command that someone watches: the message, and the level only if something is wrong."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.capitalize()}: " if record.levelno >= logging.WARNING else ""
+        return level + super().format(record)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, because a progress bar swaps it to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except Exception:
+            self.handleError(record)
+
+
+def configure(
+    form: LogFormat = LogFormat.text, level: LogLevel = LogLevel.info, *, timestamps: bool = False
+) -> None:
+    handler = _StandardError()
+    if form is LogFormat.json:
+        handler.setFormatter(_JsonLines())
+    elif timestamps:
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s"))
+    else:
+        handler.setFormatter(_Remarks())
+    threshold = logging.getLevelNamesMapping()[level.upper()]
+    logging.basicConfig(handlers=[handler], level=max(threshold, logging.WARNING), force=True)
+    logging.captureWarnings(True)
+    for ours in ("consumers", "stream_nb"):
+        logging.getLogger(ours).setLevel(threshold)
+
+
+def report_failure(error: Exception) -> None:
+    message = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    logging.getLogger("consumers").error("%s", message)

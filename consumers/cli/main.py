@@ -1,0 +1,53 @@
+"""The `stream-nb` command."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from consumers.cli import logs
+from consumers.cli.run import run
+from consumers.errors import UserError
+
+# Plain help, because drawing it with rich takes longer than everything else that `--help` does.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (run,):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"stream-nb {version('stream-nb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn from Kafka streams: predictions, decisions, association rules and alerts, exactly once."""
+
+
+def main() -> None:
+    # No learner multiplies large matrices, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A batch makes thousands of short-lived containers and no cycles, so the default scans for nothing.
+    gc.set_threshold(100_000)
+    logs.configure()
+    try:
+        app(prog_name="stream-nb")
+    except (UserError, OSError) as error:
+        logs.report_failure(error)
+        sys.exit(getattr(error, "exit_code", 1))

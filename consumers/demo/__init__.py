@@ -1,0 +1,1 @@
+"""The main job on a generated stream, with no broker."""

@@ -1,0 +1,1 @@
+"""Files as the source and sink of the pipeline."""
