@@ -1,0 +1,1 @@
+"""Running the pipeline on Kafka, exactly once."""

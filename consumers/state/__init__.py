@@ -1,0 +1,1 @@
+"""The records of the state topic: snapshots and the journal. No I/O."""
