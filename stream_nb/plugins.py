@@ -23,6 +23,10 @@ class Options(BaseModel):
         """What the model does, which decides how the service drives it. `label` is the section's own."""
         return "classifier"
 
+    def reads(self) -> list[str]:
+        """The fields that these options name and that events must have, so that a misspelling is reported."""
+        return []
+
 
 @dataclass(frozen=True)
 class Plugin:

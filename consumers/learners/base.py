@@ -1,8 +1,9 @@
 """What the pipeline asks of a learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import orjson
@@ -27,6 +28,15 @@ class Batch:
     """The value at each dotted path that some learner `reads`, or None where an event lacks it."""
     failures: list[Failure] | None = None
     """In a replay, the failures that the journal recorded."""
+
+    def without(self, rows: Container[int]) -> "Batch":
+        kept = [row not in rows for row in range(len(self.records))]
+        lists: dict[str, Any] = {
+            name: list(compress(getattr(self, name), kept))
+            for name in ("records", "seqs", "ids", "times", "features")
+        }
+        columns = {path: list(compress(column, kept)) for path, column in self.columns.items()}
+        return replace(self, columns=columns, **lists)
 
 
 @dataclass(slots=True)
@@ -58,6 +68,10 @@ class Learner(ABC):
         """The rows that must become dead letters, with the reasons. Changes nothing and reads no state."""
         return {}
 
+    def admit(self, batch: Batch) -> dict[int, str]:
+        """Like `screen`, for limits that depend on earlier events. Sees only rows that every screen passed."""
+        return {}
+
     @abstractmethod
     def process(self, batch: Batch) -> Results: ...
 
@@ -74,7 +88,7 @@ class Learner(ABC):
         """Take over a `to_state`, perhaps one saved under other values of the `adjustable` options."""
 
     def retire(self, seq: int) -> list[Message]:
-        """Tombstones for the rules that this learner has published, when it is removed or reset."""
+        """Tombstones for the rules that this learner has published, which it now counts as unpublished."""
         return []
 
     @property

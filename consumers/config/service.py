@@ -1,0 +1,34 @@
+"""The whole configuration."""
+
+from pydantic import Field, InstanceOf, SecretStr
+
+from consumers.config.http import HttpSettings
+from consumers.config.input import InputSettings
+from consumers.config.learner import LearnerConfig
+from consumers.config.section import Section, TopicName
+from consumers.kafka.settings import KafkaSettings
+
+
+class ServiceConfig(Section):
+    name: TopicName = "stream-nb"
+    """Names the consumer group and the output topics. Required with `kafka`."""
+    kafka: KafkaSettings | None = None
+    """Standard client properties. A run on files needs none."""
+    shards: int = Field(1, ge=1, le=1024)
+    """How many independent sets of models share the input's partitions."""
+    input: InputSettings = InputSettings()
+    http: HttpSettings = HttpSettings()
+    secret: SecretStr | None = Field(None, min_length=16)
+    """Signs the state of learners that can only be pickled."""
+    learners: dict[str, InstanceOf[LearnerConfig]] = {}
+
+    @property
+    def label_topics(self) -> list[str]:
+        return []
+
+    def fields_read(self) -> list[str]:
+        """The paths into an event that the configuration names."""
+        paths = [self.input.id, self.input.time, self.input.features]
+        for learner in self.learners.values():
+            paths += [learner.supervision.label, *learner.options.reads()]
+        return list(dict.fromkeys(filter(None, paths)))

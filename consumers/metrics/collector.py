@@ -1,0 +1,39 @@
+"""The pipelines' figures as Prometheus metrics, read when Prometheus asks and not on the event path."""
+
+from collections.abc import Iterable
+
+from prometheus_client import ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.core import Metric as Family
+from prometheus_client.registry import Collector
+
+from consumers.metrics.samples import Metric
+from consumers.status import Status
+
+PREFIX = "stream_nb_"
+
+SHARDS = Metric("active_shards", "gauge", "Shards that this worker serves. A standby has none.")
+
+
+def register_pipelines(status: Status) -> None:
+    status.registry.register(_PipelineCollector(status))
+    ProcessCollector(registry=status.registry)
+
+
+class _PipelineCollector(Collector):
+    def __init__(self, status: Status) -> None:
+        self._status = status
+
+    def collect(self) -> Iterable[Family]:
+        pipelines = self._status.pipelines.copy()
+        samples = [SHARDS.of(len(pipelines))]
+        for shard, pipeline in pipelines.items():
+            with pipeline.lock:
+                samples += [s._replace(labels={**s.labels, "shard": str(shard)}) for s in pipeline.metrics()]
+        families: dict[Metric, Family] = {}
+        for metric, value, labels in samples:
+            name, counts = PREFIX + metric.name, metric.kind == "counter"
+            if metric not in families:
+                families[metric] = (CounterMetricFamily if counts else GaugeMetricFamily)(name, metric.help)
+            families[metric].add_sample(name + "_total" * counts, labels, value)
+        return families.values()

@@ -1,0 +1,60 @@
+"""A record's value as an event."""
+
+from typing import Any
+
+import orjson
+
+from consumers.config.input import InputSettings
+from consumers.pipeline.limits import Rejections, oversized, too_complex
+from consumers.pipeline.paths import Event
+from consumers.records import VALUE, Record
+
+_JSON_TYPES = {list: "an array", str: "a string", int: "a number", float: "a number", bool: "a boolean"}
+
+
+class Decoder:
+    def __init__(self, settings: InputSettings) -> None:
+        self._settings = settings
+
+    def decode(self, records: list[Record]) -> tuple[list[Event], Rejections]:
+        """One event for each record, which the caller may change. It is empty where the record is rejected."""
+        values: list[Any] = [record[VALUE] for record in records]
+        rejected: Rejections = {}
+        kinds = set(map(type, values))
+        if kinds == {dict}:
+            events = list(map(dict.copy, values))
+        else:
+            rejected = oversized(values, kinds)
+            events = (kinds == {bytes} and not rejected and _parse_all(values)) or [
+                {} if row in rejected else _parse_one(value, row, rejected)
+                for row, value in enumerate(values)
+            ]
+        rejected |= too_complex(events, values if kinds == {bytes} else None)
+        return events, rejected
+
+
+def _parse_all(values: list[bytes]) -> list[Event]:
+    """The usual batch, in which nothing is wrong; otherwise nothing."""
+    try:
+        events = list(map(orjson.loads, values))
+    except orjson.JSONDecodeError:
+        return []
+    return events if set(map(type, events)) == {dict} else []
+
+
+def _parse_one(value: bytes | Event | None, row: int, rejected: Rejections) -> Event:
+    if value is None:
+        rejected[row] = ("tombstone", "the record has no value (a tombstone)")
+        return {}
+    try:
+        event = value.copy() if isinstance(value, dict) else orjson.loads(value)
+    except orjson.JSONDecodeError as error:
+        rejected[row] = ("undecodable", f"not valid JSON: {error}")
+        return {}
+    if not isinstance(event, dict):
+        rejected[row] = (
+            "undecodable",
+            f"the value is {_JSON_TYPES.get(type(event), 'null')}, not a JSON object",
+        )
+        return {}
+    return event

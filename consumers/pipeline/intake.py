@@ -1,0 +1,102 @@
+"""From records to a batch of events, with the fields that the configuration names picked out."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import orjson
+
+from consumers.config.input import InputSettings
+from consumers.learners.base import Batch
+from consumers.pipeline.decoding import Decoder
+from consumers.pipeline.event_time import epoch_milliseconds
+from consumers.pipeline.limits import Rejections
+from consumers.pipeline.paths import Event, column, remove_column
+from consumers.records import KEY, TIMESTAMP, VALUE, Record
+
+MAX_ID_BYTES = 4096
+
+
+class Intake:
+    def __init__(self, settings: InputSettings, wanted: Iterable[str], hidden: Iterable[str]) -> None:
+        """`wanted` paths become columns. `hidden` ones do too, and are kept from the features."""
+        self._settings = settings
+        self.decoder = Decoder(settings)
+        self._hidden = list(dict.fromkeys(filter(None, [*hidden, settings.id, settings.time])))
+        self._visible = [
+            p for p in dict.fromkeys([*wanted, settings.features]) if p and p not in self._hidden
+        ]
+
+    def read(self, records: list[Record], seqs: Sequence[int]) -> tuple[Batch, Rejections]:
+        """The batch has a row for every record, the rejected ones too."""
+        events, undecoded = self.decoder.decode(records)
+        columns = {path: column(events, path) for path in self._visible}
+        columns |= {path: remove_column(events, path) for path in self._hidden}
+        rejected: Rejections = {}
+        ids = self._ids(records, columns, rejected)
+        times = self._times(records, columns, rejected)
+        features = self._features(events, columns, rejected)
+        return Batch(records, seqs, ids, times, features, columns), rejected | undecoded
+
+    def _ids(self, records: list[Record], columns: dict[str, list[Any]], rejected: Rejections) -> list[Any]:
+        path = self._settings.id
+        if self._settings.id_from_key:
+            ids: list[Any] = [
+                None if (key := record[KEY]) is None else key.decode("utf-8", "backslashreplace")
+                for record in records
+            ]
+        elif path is None:
+            return [None] * len(records)
+        else:
+            ids = columns[path]
+        kinds = set(map(type, ids))
+        if path and float in kinds:
+            ids = [_exact_id(value, record, path) for value, record in zip(ids, records, strict=True)]
+        if kinds != {int} and not (kinds == {str} and max(map(len, ids)) <= MAX_ID_BYTES // 6 - 1):
+            for row, value in enumerate(ids):
+                if row not in rejected and len(_as_json(value)) > MAX_ID_BYTES:
+                    rejected[row] = ("limit", f"the id is longer than {MAX_ID_BYTES:,} bytes")
+        return ids
+
+    def _times(self, records: list[Record], columns: dict[str, list[Any]], rejected: Rejections) -> list[int]:
+        path = self._settings.time
+        if path is None:
+            return [record[TIMESTAMP] for record in records]
+        times: list[Any] = list(map(epoch_milliseconds, columns[path]))
+        if None in times:
+            for row, value in enumerate(columns[path]):
+                if times[row] is None:
+                    cause = (
+                        "is missing" if value is None else "is neither ISO 8601 nor a time since the epoch"
+                    )
+                    rejected[row] = ("field", f"the time field `{path}` {cause}")
+        return times
+
+    def _features(
+        self, events: list[Event], columns: dict[str, list[Any]], rejected: Rejections
+    ) -> list[Event]:
+        path = self._settings.features
+        if path is None:
+            return events
+        for row, value in enumerate(columns[path]):
+            if type(value) is not dict:
+                rejected[row] = ("field", f"`{path}` should hold the features as an object")
+        return columns[path]
+
+
+def _as_json(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # nested past the limit, and so rejected already
+        return b""
+
+
+def _exact_id(value: Any, record: Record, path: str) -> Any:
+    """orjson reads an integer past 64 bits as a float, which would change the id."""
+    text = record[VALUE]
+    if type(value) is not float or abs(value) < 2**63 or not isinstance(text, bytes):
+        return value
+    try:
+        return orjson.Fragment(str(column([json.loads(text)], path)[0]))
+    except (ValueError, RecursionError):
+        return value
