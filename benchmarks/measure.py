@@ -22,7 +22,5 @@ def report(what, value, unit="", *, at_least=None, at_most=None, detail=""):
         verdict = f"{'met' if value >= at_least else 'MISSED'}: at least {at_least:g}"
     if at_most is not None:
         verdict = f"{'met' if value <= at_most else 'MISSED'}: at most {at_most:g}"
-    print(
-        f"{what:<64} {f'{value:,.4g}' if abs(value) < 1000 else f'{value:,.0f}':>9} {unit:<4} {verdict:<22} {detail}".rstrip(),
-        flush=True,
-    )
+    figure = f"{value:,.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    print(f"{what:<64} {figure:>9} {unit:<4} {verdict:<22} {detail}".rstrip(), flush=True)

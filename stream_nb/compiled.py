@@ -81,7 +81,7 @@ class _Locator(caching.InTreeCacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
+    _locator_classes = [_Locator]
 
 
 class _Cache(caching.FunctionCache):

@@ -30,7 +30,9 @@ def _serve(path: Path) -> None:
 
     config = load_config(path)
     if config.kafka is None:
-        raise UserError(f"{path} has no `kafka` section. Add one, or run on a file with --input and --output.")
+        raise UserError(
+            f"{path} has no `kafka` section. Add one, or run on a file with --input and --output."
+        )
 
     from consumers.kafka.worker import run_worker
 

@@ -23,5 +23,5 @@ def epoch_milliseconds(value: Any) -> int | None:
         return None
     size = abs(value)
     if size < 1e11:
-        return int(round(value * 1000))
+        return round(float(value) * 1000)
     return int(value // (1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000))

@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# One install at a time writes .venv.
+.NOTPARALLEL:
+.PHONY: install demo test test-slow lint broker bench chaos
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-%: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[$*]'
+	touch $@
+
+demo: install
+	$(BIN)/stream-nb demo
+
+test: .venv/installed-test
+	$(BIN)/pytest
+
+test-slow: .venv/installed-test
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed-test .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+broker: .venv/installed-test
+	$(BIN)/python -m tests.harness.broker
+
+bench: .venv/installed-test .venv/installed-bench
+	$(BIN)/python -m benchmarks $(ONLY)

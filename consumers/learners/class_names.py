@@ -1,0 +1,62 @@
+"""Labels as the names of classes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MAX_LABEL_CHARACTERS = 256
+
+
+def class_name(value: Any) -> str | None:
+    """`true` and `"true"` are one class, and so are `1`, `1.0` and `"1"`. Null and `""` are no label."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return None if value != value else str(int(value)) if value.is_integer() else repr(value)
+    return None if value is None else str(value)
+
+
+def class_names(values: list[Any]) -> list[str | None]:
+    kinds = set(map(type, values)) - {type(None)}
+    # With one type there are no two values, like 1 and true, that are equal and have different names.
+    if len(kinds) > 1:
+        return list(map(class_name, values))
+    names = {value: class_name(value) for value in set(values)}
+    return list(map(names.__getitem__, values))
+
+
+def label_problem(value: Any) -> str | None:
+    if isinstance(value, dict | list):
+        return f"is {'a list' if isinstance(value, list) else 'an object'}, not a string, number or boolean"
+    if isinstance(value, str) and len(value) > MAX_LABEL_CHARACTERS:
+        return f"is longer than {MAX_LABEL_CHARACTERS} characters"
+    return None
+
+
+def label_problems(values: list[Any]) -> dict[int, str]:
+    """What is wrong with each value that cannot be a label, by row."""
+    try:
+        if not any(map(label_problem, set(values))):
+            return {}
+    except TypeError:  # a list or an object
+        pass
+    return {row: problem for row, value in enumerate(values) if (problem := label_problem(value))}
+
+
+class ClassQuota:
+    """The classes met so far, learned or not yet, up to the most that the model takes."""
+
+    def __init__(self, limit: int, names: Iterable[str] = ()) -> None:
+        self._limit = limit
+        self.names = dict.fromkeys(names)
+
+    def admit(self, names: list[str | None]) -> dict[int, str]:
+        """Take in new classes while there is room, and return the rows that found none."""
+        for name in dict.fromkeys(names):
+            if name is not None and len(self.names) < self._limit:
+                self.names.setdefault(name)
+        if len(self.names) < self._limit:
+            return {}
+        problem = f"would be a new class, and the limit is {self._limit} classes"
+        return {row: problem for row, name in enumerate(names) if name is not None and name not in self.names}

@@ -1,0 +1,1 @@
+"""How good the published predictions turned out to be."""
