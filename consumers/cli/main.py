@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from consumers.cli import logs
+from consumers.cli.demo import demo
 from consumers.cli.run import run
 from consumers.errors import UserError
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run,):
+for command in (demo, run):
     app.command()(command)
 
 

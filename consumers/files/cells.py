@@ -25,7 +25,8 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d{0,18}))(?:\.0+)?", re.ASCII)
 _WITH_UNIT = re.compile(r"-?[\d.,]+ ?([^\W\d]{1,4}|°[CF]?)")
 # Digits become 0, the rest of a number stays, and anything else becomes x.
 _SHAPE = bytes(
-    ord("0") if chr(byte) in "0123456789" else byte if chr(byte) in "+-.,eE;" else ord("x") for byte in range(256)
+    ord("0") if chr(byte) in "0123456789" else byte if chr(byte) in "+-.,eE;" else ord("x")
+    for byte in range(256)
 )
 _log = logging.getLogger(__name__)
 
@@ -140,16 +141,14 @@ def plan_columns(
             _warn_of_units(name, cells)
     file_mark = mark_shown(each for found in numeric.values() for each in found)
     # Semicolons are what spreadsheets use where a comma may be the decimal mark.
-    usual_mark = None if delimiter == ";" else DecimalMark.point
+    usual_mark = {",": DecimalMark.point, ";": file_mark}.get(delimiter, file_mark or DecimalMark.point)
 
     columns: list[Column] = []
     for name in names:
         shared = (name, options.missing, CELLS_REMEMBERED // len(names) + 1)
         if name in numeric:
             columns.append(number := NumberColumn(*shared))
-            number.mark = options.decimal or mark_shown(numeric[name]) or file_mark or usual_mark
-            if delimiter == "," and not (options.decimal or mark_shown(numeric[name])):
-                number.mark = DecimalMark.point
+            number.mark = options.decimal or mark_shown(numeric[name]) or usual_mark
         elif name in options.split:
             columns.append(items := ListColumn(*shared))
             items.separator = options.split[name]

@@ -25,11 +25,15 @@ def match_columns(file: str, header: Sequence[str], wanted: Wanted) -> list[str]
             raise UserError(f"{file} has {times} columns named {name!r}. Give each its own name.")
     for path in wanted.names:
         # A dotted path may lead into a column of objects.
-        if any(path == name or path.startswith(f"{name}.") or name.startswith(f"{path}.") for name in columns):
+        if any(
+            path == name or path.startswith(f"{name}.") or name.startswith(f"{path}.") for name in columns
+        ):
             continue
         alike = [name for name in columns if folded(name) == folded(path) and name not in wanted.names]
         if len(alike) > 1:
-            raise UserError(f"In {file}, {path!r} could be column {alike[0]!r} or {alike[1]!r}. Name one exactly.")
+            raise UserError(
+                f"In {file}, {path!r} could be column {alike[0]!r} or {alike[1]!r}. Name one exactly."
+            )
         if alike:
             columns[columns.index(alike[0])] = path
         elif path in wanted.required:
@@ -39,7 +43,7 @@ def match_columns(file: str, header: Sequence[str], wanted: Wanted) -> list[str]
 
 def closest(name: str, names: Iterable[str]) -> str | None:
     by_fold = {folded(each): each for each in names if each}
-    return next((by_fold[match] for match in get_close_matches(folded(name), by_fold, n=1)), None)
+    return next((by_fold[match] for match in get_close_matches(folded(name), by_fold, 1, 0.75)), None)
 
 
 def suggestion(name: str, names: Sequence[str]) -> str:

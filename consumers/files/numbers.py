@@ -45,7 +45,9 @@ def readings(text: str) -> dict[DecimalMark, Number]:
         if parts := pattern.fullmatch(dress["digits"]):
             whole, fraction, exponent = re.sub(r"\D", "", parts[1]) or "0", parts[2], parts[3]
             exponent = exponent or ("e-2" if dress["percent"] else "")
-            number = plain_number(f"{'-' if negative else ''}{whole}{f'.{fraction}' if fraction else ''}{exponent}")
+            number = plain_number(
+                f"{'-' if negative else ''}{whole}{f'.{fraction}' if fraction else ''}{exponent}"
+            )
             if number is not None:
                 found[mark] = number
     return found

@@ -21,6 +21,7 @@ from consumers.files.blocks import Block
 from consumers.files.json_files import document_blocks, line_blocks
 from consumers.files.options import Format, ReadOptions, Wanted
 from consumers.files.tables import TableRows
+from consumers.records import OFFSET, Record
 
 CHUNK_BYTES = 1 << 17
 
@@ -53,6 +54,10 @@ class Input:
 
     def __iter__(self) -> Iterator[Block]:
         return (block for block in self.blocks if block.records)
+
+    def position(self, record: Record) -> str:
+        unit = {Format.json: "event", Format.parquet: "row"}.get(self.format, "line")
+        return f"{unit} {record[OFFSET]}"
 
 
 @contextmanager

@@ -76,7 +76,10 @@ def _has_number(row: _Row) -> bool:
 def _header(rows: list[_Row], wanted: set[str]) -> _Row:
     """The first row that is not a title, a note on the export or a row of group names."""
     width, _ = _usual_width(rows)
-    used = sum(any(cell.strip() for cell in column) for column in zip(*(r.cells for r in rows if len(r.cells) == width), strict=True))
+    used = sum(
+        any(cell.strip() for cell in column)
+        for column in zip(*(r.cells for r in rows if len(r.cells) == width), strict=True)
+    )
     top = rows[:MOST_ROWS_ABOVE_HEADER]
     for row, below in zip(top, [*top[1:], None], strict=True):
         names = len(row.names)
@@ -86,7 +89,9 @@ def _header(rows: list[_Row], wanted: set[str]) -> _Row:
             continue
         if below and len(below.names) > names and not _has_number(below):
             distinct = names == sum(bool(cell.strip()) for cell in row.cells)
-            if len(wanted & below.names) > len(wanted & row.names) or (not wanted and (distinct or names <= used / 2)):
+            if len(wanted & below.names) > len(wanted & row.names) or (
+                not wanted and (distinct or names <= used / 2)
+            ):
                 continue
         return row
     return rows[0]

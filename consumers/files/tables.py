@@ -137,7 +137,9 @@ class TableRows:
         try:
             values = [reader.read_all(cells) for reader, cells in zip(self._readers, columns, strict=False)]
         except AmbiguousNumber as error:
-            line = next(at for at, row in zip(rows.starts, rows.cells, strict=True) if error.text in "".join(row))
+            line = next(
+                at for at, row in zip(rows.starts, rows.cells, strict=True) if error.text in "".join(row)
+            )
             raise UserError(f"{self._name}, line {line}: {error}") from error
         events = map(dict, map(zip, repeat(self.columns), zip(*values, strict=True)))
         records = records_of(self._name, rows.starts, events)
@@ -154,7 +156,9 @@ class TableRows:
         if any(re.search(r"\d", cell) for cell in cells):
             return
         if any(isinstance(r, NumberColumn) and r[cell] for r, cell in zip(self._readers, cells, strict=True)):
-            _log.warning("Line %d looks like a row of units or a second header. It is read as an event.", line)
+            _log.warning(
+                "Line %d looks like a row of units or a second header. It is read as an event.", line
+            )
 
 
 def _decode(lines: list[bytes]) -> list[str]:

@@ -1,0 +1,64 @@
+"""Driving the pipeline from a file."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from consumers.config.service import ServiceConfig
+from consumers.errors import UserError
+from consumers.files.blocks import Block
+from consumers.files.columns import closest
+from consumers.files.options import Wanted
+from consumers.pipeline.pipeline import Pipeline
+from consumers.records import VALUE, Outputs, Record
+
+RECORDS_SEARCHED_FOR_NAMES = 100
+
+_log = logging.getLogger(__name__)
+
+
+def wanted_by(config: ServiceConfig) -> Wanted:
+    return Wanted(required=tuple(config.fields_read()), id=config.input.id)
+
+
+def feed(pipeline: Pipeline, blocks: Iterable[Block]) -> Iterator[Outputs]:
+    """The outputs of each block. At the end, a field that is misspelt in the configuration is an error."""
+    first_records: list[Record] = []
+    for block in blocks:
+        first_records += block.records[: RECORDS_SEARCHED_FOR_NAMES - len(first_records)]
+        outputs = pipeline.process(block.records)
+        outputs.dead_letters = list(map(block.explain, outputs.dead_letters))
+        yield outputs
+    if first_records:
+        _report_unseen_fields(pipeline, first_records)
+
+
+def _report_unseen_fields(pipeline: Pipeline, records: list[Record]) -> None:
+    names = {path for event in events_of(records) for path, _ in leaves(event)}
+    for path in pipeline.unseen_fields():
+        if path not in names and (
+            match := closest(path, sorted(names.difference(pipeline.config.fields_read())))
+        ):
+            raise UserError(f"No event has the field {path!r}. Did you mean {match!r}?")
+        _log.warning("No event has a value for the field %r.", path)
+
+
+def events_of(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
+    """The records that are JSON objects, for a look at a sample."""
+    for record in records:
+        value: Any = record[VALUE]
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(event := value if isinstance(value, dict) else orjson.loads(value), dict):
+                yield event
+
+
+def leaves(event: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted path and value of each field that is not an object."""
+    for name, value in event.items():
+        if isinstance(value, dict) and prefix.count(".") < 8:
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

@@ -1,0 +1,10 @@
+# The service of docker-compose.yml. It reads the generated orders of `stream-nb demo --emit`.
+name: shop
+kafka:
+  bootstrap.servers: ${KAFKA}
+input: {topic: orders, id: order_id}
+http: {host: 0.0.0.0, port: 8000}
+learners:
+  bayes: {type: naive_bayes, label: fraud}
+  boosted: {type: online_adaboost, label: fraud}
+  baskets: {type: apriori, items: items, window: 5000, slide: 500, min_support: 0.02, min_confidence: 0.5}
