@@ -4,6 +4,8 @@
 class UserError(Exception):
     """The message names the cause and, where there is one, the remedy."""
 
+    exit_code = 1
+
 
 class IncompatibleChange(UserError):
     """The new configuration cannot use what was learned under the old one."""

@@ -22,6 +22,8 @@ class Problem(NamedTuple):
 
 
 class ConfigError(UserError):
+    exit_code = 2
+
     def __init__(self, problems: Sequence[Problem], source: str = "the configuration") -> None:
         self.problems = list(problems)
         lines = [f"{source} has {len(problems)} problem{'s' * (len(problems) != 1)}:"]
