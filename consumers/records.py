@@ -1,7 +1,7 @@
 """What goes into the pipeline and what comes out of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 Headers = list[tuple[str, bytes | None]] | None
 
@@ -11,7 +11,13 @@ Record = tuple[int, str, int, int, bytes | None, bytes | dict[str, Any] | None, 
 A plain tuple, because one is made for every event. A file gives its name as the topic and the line or row
 as the offset, and may give a row that is already parsed as the value.
 """
-TIMESTAMP, TOPIC, PARTITION, OFFSET, KEY, VALUE, HEADERS = range(7)
+TIMESTAMP: Final = 0
+TOPIC: Final = 1
+PARTITION: Final = 2
+OFFSET: Final = 3
+KEY: Final = 4
+VALUE: Final = 5
+HEADERS: Final = 6
 
 
 class Message(NamedTuple):
@@ -50,4 +56,4 @@ class Outputs:
 
 
 def source_of(record: Record) -> dict[str, Any]:
-    return {"topic": record[1], "partition": record[2], "offset": record[3]}
+    return {"topic": record[TOPIC], "partition": record[PARTITION], "offset": record[OFFSET]}

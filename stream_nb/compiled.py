@@ -33,7 +33,7 @@ def inlined(function: Function) -> Function:
 def _compile(function: Function, inline: Any) -> Function:
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
     if dispatcher is not function and _cache_folder(function.__code__.co_filename):
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
     return cast(Function, dispatcher)
 
 

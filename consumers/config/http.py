@@ -10,5 +10,5 @@ class HttpSettings(Section):
 
     host: str = "127.0.0.1"
     """The address to bind."""
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     """0 takes any free port."""

@@ -21,6 +21,7 @@ MAX_CONFIG_BYTES = 1 << 20
 MAX_CONFIG_VALUES = 200_000
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:file:(?P<file>[^}]+)|(?P<name>\w+)(?::-(?P<default>[^}]*))?)\}")
+_QUOTED = re.compile(r" ['\"](?!\\?.['\"]|<).*")
 # YAML ends a plain value at a brace, which would break `{topic: ${TOPIC}}`. These stand in while it parses.
 _HIDE_BRACES, _SHOW_BRACES = str.maketrans("{}", "\ue000\ue001"), str.maketrans("\ue000\ue001", "{}")
 
@@ -96,9 +97,9 @@ def _parse_yaml(content: bytes) -> tuple[Any, Any]:
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         # The parser's own text quotes the file, secrets included.
-        cause = (
-            "a key is repeated" if isinstance(error, DuplicateKeyError) else getattr(error, "problem", None)
-        )
+        cause = _QUOTED.sub("", getattr(error, "problem", None) or "")
+        if isinstance(error, DuplicateKeyError):
+            cause = "a key is repeated"
         message = f"it is not valid YAML: {cause or type(error).__name__}"
         raise ConfigError([Problem((), message, mark.line + 1 if mark else None)]) from None
 

@@ -14,11 +14,11 @@ class ServiceConfig(Section):
     """Names the consumer group and the output topics. Required with `kafka`."""
     kafka: KafkaSettings | None = None
     """Standard client properties. A run on files needs none."""
-    shards: int = Field(1, ge=1, le=1024)
+    shards: int = Field(default=1, ge=1, le=1024)
     """How many independent sets of models share the input's partitions."""
     input: InputSettings = InputSettings()
     http: HttpSettings = HttpSettings()
-    secret: SecretStr | None = Field(None, min_length=16)
+    secret: SecretStr | None = Field(default=None, min_length=16)
     """Signs the state of learners that can only be pickled."""
     learners: dict[str, InstanceOf[LearnerConfig]] = {}
 
