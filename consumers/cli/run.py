@@ -92,7 +92,8 @@ def _run_on_file(path: Path, file: Path, folder: Path, reading: ReadOptions) -> 
     if letter := files.first_dead_letter:
         lost = counted(pipeline.seq - pipeline.events, "record")
         where = "" if printing else f" (see {folder / 'dead-letters.jsonl'})"
-        report = f"{lost} could not be used{where}. The first, at {source.position(letter.record)}: {letter.reason}"
+        first = f"The first, at {source.position(letter.record)}: {letter.reason}"
+        report = f"{lost} could not be used{where}. {first}"
         if not pipeline.events:
             raise UserError(report)
         _log.warning("%s", report)

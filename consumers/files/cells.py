@@ -161,7 +161,7 @@ def _warn_of_units(name: str, cells: list[str]) -> None:
     units = {match and match[1] for match in map(_WITH_UNIT.fullmatch, cells)}
     if len(units) == 1 and None not in units and len(set(cells)) > len(cells) / 2:
         _log.warning(
-            "Column %r has a unit in its cells, as in %r, so it is read as text. Remove the unit to get numbers.",
+            "Column %r is read as text, because its cells have a unit, as in %r. Remove it to get numbers.",
             name,
             cells[0],
         )

@@ -1,0 +1,1 @@
+from tests.harness.command import stream_nb as stream_nb

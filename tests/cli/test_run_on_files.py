@@ -1,0 +1,132 @@
+import base64
+import csv
+import gzip
+import json
+import signal
+import subprocess
+from itertools import islice
+
+import pytest
+
+from consumers.demo.orders import orders
+from tests.harness.command import read_lines, write_config, write_lines
+from tests.harness.service import STREAM_NB
+from tests.shared_data import data_file, read_stream
+
+RISK = {"risk": {"type": "naive_bayes", "label": "fraud"}}
+BASKETS = {"type": "apriori", "items": "items", "window": 500, "slide": 100, "min_support": 0.03}
+
+
+@pytest.fixture
+def run(stream_nb, tmp_path):
+    def run(file, *options, learners=RISK, source=None, code=0):
+        source = {"id": "order_id"} if source is None else source
+        config = write_config(tmp_path, {"input": source, "learners": learners})
+        return stream_nb("run", config, "--input", file, "--output", tmp_path / "out", *options, code=code)
+
+    return run
+
+
+def predictions(folder):
+    return [{**each, "source": None} for each in read_lines(folder / "out" / "predictions.jsonl")]
+
+
+def test_a_csv_gives_the_predictions_of_its_json_twin(run, tmp_path):
+    events = [{**order, "zip": ["02139", "00501"][order["hour"] % 2]} for order in islice(orders(), 3000)]
+    for event in events[::7]:
+        del event["amount"]
+    with gzip.open(tmp_path / "orders.csv.gz", "wt", newline="") as file:
+        writer = csv.DictWriter(file, events[1])
+        writer.writeheader()
+        writer.writerows(events)
+    run(write_lines(tmp_path / "orders.jsonl", events))
+    expected = predictions(tmp_path)
+    run(tmp_path / "orders.csv.gz")
+    assert predictions(tmp_path) == expected
+    assert [each["id"] for each in expected] == list(range(1, 3001))
+
+
+@pytest.mark.parametrize("name", ["adult", "sms_spam", "phishing"])
+def test_real_tables_give_the_predictions_of_their_json_twins(run, tmp_path, name):
+    learners = {"risk": {"type": "naive_bayes", "label": "label"}}
+    events, labels = read_stream(name, 3000)
+    twin = write_lines(tmp_path / "twin.jsonl", ({**x, "label": y} for x, y in zip(events, labels, strict=True)))
+    run(twin, learners=learners, source={})
+    expected = predictions(tmp_path)
+    run(data_file(f"streams/{name}.csv.gz"), learners=learners, source={})
+    assert predictions(tmp_path)[:3000] == expected
+
+
+def test_the_rules_file_holds_only_the_final_rules(run, tmp_path):
+    run(write_lines(tmp_path / "a.jsonl", islice(orders(season_orders=1000), 2000)), learners={"b": BASKETS})
+    rules = read_lines(tmp_path / "out" / "rules.jsonl")
+    assert [rule["consequent"] for rule in rules if rule["antecedent"] == ["coffee"]] == [["oat milk"]]
+    assert len({rule["id"] for rule in rules}) == len(rules)
+
+
+def test_dead_letters_keep_the_bytes_the_line_and_the_reason(run, tmp_path):
+    good = b'{"order_id": 1, "fraud": true}\n'
+    (tmp_path / "a.jsonl").write_bytes(good + b'\n {"broken \r\n\xff\xfe\n' + good)
+    result = run(tmp_path / "a.jsonl")
+    broken, binary = read_lines(tmp_path / "out" / "dead-letters.jsonl")
+    assert (broken["value"], broken["source"]["offset"]) == (' {"broken ', 3)
+    assert "not valid JSON" in broken["reason"]
+    assert base64.b64decode(binary["value_base64"]) == b"\xff\xfe"
+    assert len(predictions(tmp_path)) == 2
+    assert "2 records could not be used" in result.err and "line 3" in result.err
+
+
+def test_a_row_that_the_pipeline_refuses_is_kept_as_it_was_written(run, tmp_path):
+    (tmp_path / "a.csv").write_text('at,note,fraud\n2024-01-01,a,no\n31/01/2024,"b\nc",no\nshort\n')
+    run(tmp_path / "a.csv", source={"time": "at"})
+    letters = read_lines(tmp_path / "out" / "dead-letters.jsonl")
+    assert [(each["source"]["offset"], each["kind"], each["value"]) for each in letters] == [
+        (3, "field", '31/01/2024,"b\nc",no'),
+        (5, "bad_row", "short"),
+    ]
+
+
+def test_a_file_with_nothing_usable_fails(run, tmp_path):
+    (tmp_path / "a.jsonl").write_text("{'python': 1}\n")
+    assert "line 1: not valid JSON" in run(tmp_path / "a.jsonl", code=1).err
+
+
+@pytest.mark.parametrize("content", ["order_id,fruad\n1,no\n", '{"order_id": 1, "fruad": "no"}\n'])
+def test_a_misspelt_label_is_an_error_with_a_suggestion(run, tmp_path, content):
+    (tmp_path / "a").write_text(content)
+    assert "Did you mean 'fruad'?" in run(tmp_path / "a", code=1).err
+
+
+def test_the_input_is_never_overwritten(run, tmp_path):
+    (tmp_path / "out").mkdir()
+    file = write_lines(tmp_path / "out" / "alerts.jsonl", [{"order_id": 1, "fraud": True}])
+    (tmp_path / "link.jsonl").symlink_to(file)
+    assert "would be overwritten" in run(tmp_path / "link.jsonl", code=1).err
+    assert read_lines(file) == [{"order_id": 1, "fraud": True}]
+
+
+def test_a_missing_input_leaves_earlier_results_alone(run, tmp_path):
+    run(write_lines(tmp_path / "a.jsonl", islice(orders(), 5)))
+    assert "b.jsonl: No such file" in run(tmp_path / "b.jsonl", code=1).err
+    assert len(predictions(tmp_path)) == 5
+
+
+def test_a_bad_configuration_lists_its_problems(run, tmp_path):
+    result = run("a.csv", learners={"risk": {"type": "naive_bayse"}}, source={"idd": "x"}, code=2)
+    assert "input.idd" in result.err and "learners.risk.type" in result.err
+
+
+def test_json_logs(run, tmp_path):
+    result = run(tmp_path / "absent.csv", "--log-format", "json", code=1)
+    assert json.loads(result.err)["level"] == "error"
+
+
+def test_a_live_pipe_is_answered_at_once_and_a_closed_one_ends_the_run_quietly(tmp_path):
+    command = [*STREAM_NB, "run", write_config(tmp_path, {"learners": RISK}), "--input", "-", "--output", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "--log-level", "warning"], bufsize=0, **pipes) as process:
+        process.stdin.write(b'{"amount": 1, "fraud": true}\n')
+        assert json.loads(process.stdout.readline())["seq"] == 0
+        process.stdout.close()
+        _, errors = process.communicate(b'{"amount": 2}\n')
+    assert (process.returncode, errors) == (128 + signal.SIGPIPE, b"")
