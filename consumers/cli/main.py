@@ -1,6 +1,7 @@
 """The `stream-nb` command."""
 
 import gc
+import io
 import os
 import sys
 from typing import Annotated
@@ -11,6 +12,8 @@ from consumers.cli import logs
 from consumers.cli.demo import demo
 from consumers.cli.run import run
 from consumers.errors import UserError
+
+CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 # Plain help, because drawing it with rich takes longer than everything else that `--help` does.
 app = typer.Typer(
@@ -47,8 +50,15 @@ def main() -> None:
     # A batch makes thousands of short-lived containers and no cycles, so the default scans for nothing.
     gc.set_threshold(100_000)
     logs.configure()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         app(prog_name="stream-nb")
     except (UserError, OSError) as error:
         logs.report_failure(error)
         sys.exit(getattr(error, "exit_code", 1))
+    except SystemExit as ending:
+        # typer and rich both end quietly on a closed pipe, but with the code of a failure.
+        if isinstance(ending.__context__, BrokenPipeError):
+            sys.exit(CLOSED_PIPE)
+        raise
