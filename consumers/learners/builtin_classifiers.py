@@ -1,0 +1,47 @@
+"""The library's classifiers as plugins. Reading their options loads neither Numba nor river."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import Field
+
+import stream_nb
+from stream_nb.plugins import Options, Plugin
+
+
+class FieldOptions(Options):
+    types: dict[str, Literal["number", "category", "flag", "tags", "text"]] | None = None
+    """The types of the fields named; the rest are inferred."""
+    include: list[str] | None = Field(None, min_length=1)
+    """The only fields to use. A nested field is `a.b`, and `a` covers all that is under it."""
+    exclude: list[str] | None = None
+    """The fields to leave out."""
+    max_fields: int = Field(4096, ge=1)
+    """The most fields kept. Those seen least of late make way for new ones."""
+    memory_mb: float = Field(64, gt=0, lt=2**30)
+    """The most memory for what is learned about values."""
+    seed: int = 0
+    """Seeds the model's random choices."""
+
+
+class NaiveBayesOptions(FieldOptions):
+    alpha: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """The count added to every value in every class. By default, smoothing follows the overall rates."""
+    numeric: Literal["binned", "gaussian"] = "binned"
+    """Whether numbers are counted in quantile bins or fitted with a normal distribution."""
+    half_life: float | None = Field(None, gt=0)
+    """The number of learned events after which an example counts half. By default nothing is forgotten."""
+
+
+class OnlineAdaBoostOptions(NaiveBayesOptions):
+    members: int = Field(10, ge=1, le=1000)
+    """The number of naive Bayes members."""
+
+
+def library_model(name: str) -> Callable[[Options], Any]:
+    """A factory that passes the options to the class of this name in `stream_nb`."""
+    return lambda options: getattr(stream_nb, name)(**options.model_dump())
+
+
+naive_bayes = Plugin("naive_bayes", NaiveBayesOptions, library_model("NaiveBayes"))
+online_adaboost = Plugin("online_adaboost", OnlineAdaBoostOptions, library_model("OnlineAdaBoost"))

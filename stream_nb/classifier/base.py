@@ -1,0 +1,289 @@
+"""What all the classifiers share: the river interface, batches, late labels, explanations and saving."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from threading import RLock
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from river.base import Classifier
+
+from stream_nb.classifier.delayed import DelayedLabels
+from stream_nb.classifier.receipts import Receipts
+from stream_nb.classifier.steps import (
+    CURSOR,
+    EXPLAIN,
+    NEW_CLASS,
+    NEW_FIELDS,
+    NO_LABEL,
+    NO_ROOM,
+    PREDICT,
+    TALLY,
+    Steps,
+)
+from stream_nb.features.fields import FieldTable
+from stream_nb.features.kinds import Names
+from stream_nb.features.lean import Array, bound
+from stream_nb.features.packing import Event, pack_event, pack_events
+from stream_nb.storage import State, Stored, require
+
+_HEAVIEST = 1e12
+_bound_kernels: dict[Any, Callable[..., int]] = {}
+
+
+class StreamClassifier(Classifier, Stored):
+    """A classifier whose work is done by one kernel, built on `stream_nb.classifier.steps.run_steps`.
+
+    A subclass keeps that kernel's `model` argument in `_arrays`.
+    """
+
+    calibrated: ClassVar[bool] = False
+    max_classes: ClassVar[int] = 256
+    _kernel: ClassVar[Any]
+    _arrays: Any
+
+    def __init__(
+        self, types: Mapping[str, str] | None, include: Names, exclude: Names, max_fields: int, seed: int
+    ) -> None:
+        self.types = None if types is None else dict(types)
+        self.include, self.exclude = _listed(include), _listed(exclude)
+        self.max_fields = max_fields
+        self.seed = seed
+        self.classes: list[Any] = []
+        self._class_ids: dict[Any, int] = {None: NO_LABEL}
+        self._fields = FieldTable(self.types, self.include, self.exclude, max_fields, seed or 0)
+        self._delayed = DelayedLabels()
+        self._lock = RLock()  # kernels release the GIL, and even predicting uses scratch arrays
+        self._prepare_single_steps()
+
+    @abstractmethod
+    def _add_class(self) -> None:
+        """Widen the arrays, now that `classes` is one longer."""
+
+    @abstractmethod
+    def _make_room(self, needed: int) -> None:
+        """Find the room that the kernel asked for."""
+
+    @abstractmethod
+    def _model_state(self) -> State: ...
+
+    @abstractmethod
+    def _restore_model(self, state: State) -> None:
+        """Take back `_model_state`. The classes and fields are already restored."""
+
+    def _receipt_width(self, classes: int) -> int:
+        return 0
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    @property
+    def field_types(self) -> dict[str, str]:
+        """The type that each field has now."""
+        return self._fields.kinds()
+
+    @property
+    def unreadable(self) -> dict[str, int]:
+        """For each numeric field, the values such as "n/a" met since the model was made or loaded."""
+        return self._fields.unreadable()
+
+    def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
+        """The probability of each class. It is empty until a label has been learned."""
+        event = pack_event(x)
+        with self._lock:
+            steps = self._predicting
+            self._run(event, len(event), steps)
+            return dict(zip(self.classes, steps.probabilities.tolist()[0]))  # noqa: B905 (it costs time)
+
+    def predict_with_receipt(self, x: Event) -> tuple[dict[Any, float], bytes]:
+        """The probabilities, and a receipt to hand to `learn_one` when the label comes."""
+        with self._lock:
+            return self.predict_proba_one(x), self._predicting.receipts.tobytes()
+
+    def learn_one(self, x: Event, y: Any, w: float = 1.0, receipt: bytes | None = None) -> None:
+        """Learn that `x` is of class `y`, counting it `w` times."""
+        if y is None:
+            raise ValueError("learn_one needs a label, not None")
+        if not 0 < w <= _HEAVIEST:
+            if w == 0:
+                return
+            raise ValueError(f"w must be from 0 to {_HEAVIEST:g}, not {w}")
+        event = pack_event(x)
+        with self._lock:
+            steps, label = self._learning, self._class_ids.get(y)
+            newcomers = self._newcomers([y]) if label is None else ()
+            if receipt:
+                steps = steps._replace(receipts=self._opened(receipt))
+            steps.labels[0] = len(self.classes) if label is None else label
+            steps.weights[0] = w
+            self._run(event, len(event), steps, newcomers)
+
+    def explain_one(self, x: Event, y: Any = None) -> dict[str, float]:
+        """How far each field pushes the log odds of class `y` (by default the predicted one), largest first."""
+        event = pack_event(x)
+        with self._lock:
+            if y not in self._class_ids:
+                raise ValueError(f"{y!r} is not one of the classes learned")
+            if len(self.classes) < 2:
+                return {}
+            names = self._fields.names
+            evidence = np.zeros((len(names), len(self.classes)))
+            steps = self._predicting._replace(actions=np.array([PREDICT | EXPLAIN]), evidence=evidence)
+            self._run(event, len(event), steps)
+            rivals = steps.probabilities[0] + 1e-300
+            target = rivals.argmax() if y is None else self._class_ids[y]
+        rivals[target] = 0
+        pushes = (evidence[:, target] - evidence @ (rivals / rivals.sum())).tolist()
+        slots = sorted(evidence.any(axis=1).nonzero()[0].tolist(), key=lambda slot: -abs(pushes[slot]))
+        return {names[slot]: pushes[slot] for slot in slots}
+
+    def process_many(self, xs: Iterable[Event], ys: Iterable[Any] | None = None, delay: int = 0) -> Array:
+        """Predict each row and then learn it, in order. Returns rows x `classes`.
+
+        A label of None is not learned. Label i is learned once row i + `delay` has been predicted, in a
+        later call if need be. A class has probability 0 until it has been learned.
+        """
+        events = pack_events(xs)
+        labels = [None] * len(events) if ys is None else list(ys)
+        if len(labels) != len(events):
+            raise ValueError(f"there are {len(events)} events but {len(labels)} labels")
+        if delay < 0 or delay != int(delay):
+            raise ValueError(f"delay must be a whole number of rows, 0 or more, not {delay}")
+        with self._lock:
+            if not delay and not self._delayed.waiting:
+                return self.run_steps(events, labels, np.ones(len(events), np.bool_))
+            self._newcomers([*self._delayed.labels, *labels])
+            events, labels, predict, slots = self._delayed.schedule(events, labels, int(delay))
+            return self.run_steps(events, labels, predict, slots, self._delayed.receipts)[predict]
+
+    def run_steps(
+        self,
+        events: Sequence[bytes],
+        labels: Sequence[Any],
+        predict: Array,
+        slots: Array | None = None,
+        receipts: Receipts | None = None,
+    ) -> Array:
+        """Step i scores packed event i if `predict[i]`, then learns it unless `labels[i]` is None.
+
+        With `receipts`, a step that only predicts writes row `slots[i]`, and one that only learns reads it.
+        Returns steps x `classes`.
+        """
+        count = len(events)
+        if not count == len(labels) == len(predict) == (count if slots is None else len(slots)):
+            raise ValueError("events, labels, predict and slots must be of one length")
+        with self._lock:
+            newcomers = self._newcomers(labels)
+            classes = len(self.classes) + len(newcomers)
+            ids = self._class_ids | {label: place for place, label in enumerate(newcomers, len(self.classes))}
+            steps = _blank_steps(count, classes, 0)
+            steps.labels[:] = np.fromiter(map(ids.__getitem__, labels), np.int64, count)
+            steps.actions[:] = np.where(predict, PREDICT | TALLY, TALLY if receipts is None else 0)
+            if receipts is not None and slots is not None and count:
+                uses_receipt = np.equal(predict, steps.labels == NO_LABEL)
+                steps.slots[:] = np.where(uses_receipt, slots, 0)
+                if steps.slots.min() < 0:
+                    raise ValueError("a slot is negative")
+                receipts.reserve(int(steps.slots.max()) + 1, self._receipt_width(classes))
+                steps = steps._replace(receipts=receipts.table)
+            self._run(b"".join(events), max(map(len, events), default=0), steps, newcomers)
+            return steps.probabilities
+
+    def warm_up(self) -> None:
+        """Compile or load the kernels now, so that no event has to wait for them."""
+        self.predict_proba_one({})
+
+    def _run(self, data: bytes, longest: int, steps: Steps, newcomers: Sequence[Any] = ()) -> None:
+        fields = self._fields
+        if longest > fields.longest_event:
+            fields.fit_events_of(longest)
+        kernel = _bound_kernels.get(type(self))
+        if kernel is None:
+            kernel = bound(type(self)._kernel, data, False, 0, steps, fields.arrays, self._arrays)
+            _bound_kernels[type(self)] = kernel
+        known = len(self.classes)
+        stop = kernel(data, False, known, steps, fields.arrays, self._arrays)
+        while stop:
+            if stop == NEW_CLASS:
+                self._learn_class(newcomers[len(self.classes) - known])
+            elif stop == NEW_FIELDS:
+                fields.admit(data)
+            elif stop == NO_ROOM:
+                self._make_room(int(steps.cursor["needed"][0]))
+            else:
+                raise ValueError(f"event {steps.cursor['step'][0]} is not a packed dict of fields")
+            stop = kernel(data, True, len(self.classes), steps, fields.arrays, self._arrays)
+
+    def _newcomers(self, labels: Iterable[Any]) -> list[Any]:
+        """The labels that are not classes yet, in order. Raises if they cannot all become classes."""
+        newcomers = [label for label in dict.fromkeys(labels) if label not in self._class_ids]
+        if any(label != label for label in newcomers):
+            raise ValueError("a label is NaN; use None for an event without a label")
+        if len(self.classes) + len(newcomers) > self.max_classes:
+            excess = newcomers[self.max_classes - len(self.classes)]
+            raise ValueError(f"a model holds at most {self.max_classes} classes, and {excess!r} is one more")
+        return newcomers
+
+    def _learn_class(self, label: Any) -> None:
+        self._class_ids[label] = len(self.classes)
+        self.classes.append(label)
+        self._add_class()
+        self._prepare_single_steps()
+
+    def _prepare_single_steps(self) -> None:
+        classes = len(self.classes)
+        self._predicting = _blank_steps(1, classes, self._receipt_width(classes))
+        self._predicting.actions[0], self._predicting.labels[0] = PREDICT, NO_LABEL
+        self._learning = _blank_steps(1, 0, 0)
+        self._learning.actions[0] = TALLY
+
+    def _opened(self, receipt: bytes) -> Array:
+        widths = map(self._receipt_width, range(len(self.classes), -1, -1))
+        if not isinstance(receipt, bytes) or len(receipt) / 4 not in widths:
+            raise ValueError("the receipt does not come from this model's predict_with_receipt")
+        return np.frombuffer(receipt, np.float32).reshape(1, -1).copy()
+
+    def to_state(self) -> State:
+        with self._lock:
+            return {
+                "options": self._get_params(),
+                "classes": list(self.classes),
+                "fields": self._fields.to_state(),
+                "delayed": self._delayed.to_state(),
+                "model": self._model_state(),
+            }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        model = cls(**state["options"])
+        model.classes = model._newcomers(state["classes"])
+        require(len(model.classes) == len(state["classes"]), "a class is repeated")
+        model._class_ids |= {label: place for place, label in enumerate(model.classes)}
+        model._prepare_single_steps()
+        model._fields.restore(state["fields"])
+        model._delayed.restore(state["delayed"])
+        model._restore_model(state["model"])
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.to_state(),)
+
+
+def _listed(names: Names) -> list[str] | None:
+    if isinstance(names, str):
+        return [names]
+    return None if names is None else sorted(names, key=str) if isinstance(names, Set) else list(names)
+
+
+def _blank_steps(count: int, classes: int, receipt_width: int) -> Steps:
+    return Steps(
+        cursor=np.zeros(1, CURSOR),
+        actions=np.zeros(count, np.int64),
+        labels=np.zeros(count, np.int64),
+        weights=np.ones(count),
+        slots=np.zeros(count, np.int64),
+        receipts=np.zeros((1, receipt_width), np.float32),
+        probabilities=np.zeros((count, classes)),
+        evidence=np.zeros((0, 0)),
+    )

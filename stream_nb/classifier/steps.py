@@ -1,0 +1,89 @@
+"""The compiled loop that every classifier runs: read an event, predict it, learn it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from stream_nb.compiled import inlined
+from stream_nb.features.encoding import Features, encode, learn_kinds, read_event
+from stream_nb.features.lean import Array
+from stream_nb.features.records import record_type
+
+# Why the loop stopped. Python does what is asked, and calls it again.
+DONE, MALFORMED, NEW_CLASS, NEW_FIELDS, NO_ROOM = range(5)
+# How far the step had got.
+_FRESH, _PREDICTED, _ADMITTED, _TYPED = range(4)
+
+NO_LABEL = -1
+PREDICT, TALLY, EXPLAIN = 1, 2, 4  # what a step does besides learning; TALLY counts unreadable values
+CURSOR = record_type(step="i8", at="i8", phase="i8", needed="i8")
+
+
+class Steps(NamedTuple):
+    cursor: Array
+    actions: Array
+    labels: Array
+    weights: Array
+    slots: Array  # each step's row of `receipts`
+    receipts: Array
+    probabilities: Array
+    evidence: Array  # fields x classes, for a step that explains
+
+
+@inlined
+def run_steps(
+    data: bytes,
+    resume: bool,
+    classes: int,
+    steps: Steps,
+    features: Features,
+    model: Any,
+    predict: Callable[..., None],
+    rows_lacking: Callable[..., int],
+    learn: Callable[..., None],
+) -> int:
+    """Run the steps over the packed events in `data`, with the three functions that make a model.
+
+    `predict(model, features, probabilities, receipt, evidence)` adds to `evidence` unless that is empty.
+    `rows_lacking(model, features)` is 0, or the room that learning needs.
+    `learn(model, features, label, weight, receipt, scored)`: `scored` says that `predict` has just seen
+    these very values, and that the receipt is of no use.
+    """
+    cursor, reading = steps.cursor[0], features.reading[0]
+    if not resume:
+        cursor.step = cursor.at = cursor.phase = 0
+    while cursor.step < len(steps.labels):
+        step = cursor.step
+        action, label, receipt = steps.actions[step], steps.labels[step], steps.receipts[steps.slots[step]]
+        if not read_event(features, data, cursor.at):
+            return MALFORMED
+        fresh, scored = cursor.phase == _FRESH, False
+        if action & PREDICT and label != NO_LABEL:
+            receipt = receipt[:0]
+        while True:  # twice if learning changes the kind of a field
+            encode(features, data, fresh and action & TALLY != 0)
+            if fresh and action & PREDICT:
+                for place in range(len(receipt)):
+                    receipt[place] = 0
+                if classes:
+                    evidence = steps.evidence[: len(steps.evidence) if action & EXPLAIN else 0]
+                    predict(model, features, steps.probabilities[step], receipt, evidence)
+                    scored = True
+            if label == NO_LABEL or cursor.phase == _TYPED:
+                break
+            if label == classes:
+                cursor.phase = _PREDICTED
+                return NEW_CLASS
+            if reading.strangers and cursor.phase < _ADMITTED:
+                cursor.phase = _ADMITTED
+                return NEW_FIELDS
+            cursor.phase = _TYPED
+            if not learn_kinds(features):
+                break
+            fresh = scored = False
+        if label != NO_LABEL:
+            cursor.needed = rows_lacking(model, features)
+            if cursor.needed:
+                return NO_ROOM
+            learn(model, features, label, steps.weights[step], receipt, scored)
+        cursor.step, cursor.at, cursor.phase = step + 1, reading.end, _FRESH
+    return DONE

@@ -1,0 +1,127 @@
+"""The fields that a model knows: their names, kinds and edges."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from stream_nb.features.binning import EDGES
+from stream_nb.features.encoding import PROGRESS, READING, SIGHTING, VALUE, Features
+from stream_nb.features.hashing import build_index, insert_all
+from stream_nb.features.inference import FIELD
+from stream_nb.features.kinds import DECLARED, FLAG, KINDS, Names, build_rules
+from stream_nb.features.lean import Array
+from stream_nb.features.parsing import NODE, OBJECT
+from stream_nb.features.records import from_columns, resized, to_columns
+from stream_nb.storage import State, checked_array, require
+
+_LONGEST_NAME = 200
+_KIND_NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+class FieldTable:
+    """Holds at most `max_fields` fields. When it is full, those seen least of late make way."""
+
+    def __init__(
+        self, types: Mapping[str, str] | None, include: Names, exclude: Names, max_fields: int, seed: int
+    ) -> None:
+        if max_fields < 1:
+            raise ValueError(f"max_fields must be at least 1, not {max_fields}")
+        self.max_fields = max_fields
+        self.names = [""]
+        self.longest_event = 1024
+        self._rules = build_rules(types, include, exclude)
+        self._progress = np.zeros(1, PROGRESS)
+        self._progress["seed"] = seed % 2**63
+        self._arrange(np.zeros(1, FIELD), np.zeros(1, SIGHTING), 16)
+
+    def _arrange(self, fields: Array, sightings: Array, capacity: int) -> None:
+        words = capacity // 64 + 1
+        is_flag = resized(fields["kind"] == FLAG, words * 64)
+        self._progress["flags"] = is_flag.sum()
+        self.arrays = Features(
+            self._progress,
+            resized(fields, capacity + 1),
+            build_index(fields["path"][1:], capacity),
+            np.packbits(is_flag, bitorder="little").view("<i8"),
+            *self._rules,
+            reading=np.zeros(1, READING),
+            nodes=np.zeros(self.longest_event, NODE),
+            sightings=resized(sightings, capacity + 1),
+            marks=np.zeros(words, np.int64),
+            present=np.zeros(capacity, np.int64),
+            values=np.zeros(self.longest_event + capacity, VALUE),
+        )
+
+    def _keep(self, slots: Array, capacity: int) -> None:
+        self.names = [self.names[slot] for slot in slots.tolist()]
+        self._arrange(self.arrays.fields[slots], self.arrays.sightings[slots], capacity)
+
+    def fit_events_of(self, length: int) -> None:
+        """Make room to read a packed event of this many bytes. Each node or word takes at least one."""
+        self.longest_event = max(length, 2 * self.longest_event)
+        self._keep(np.arange(len(self.names)), len(self.arrays.present))
+
+    def admit(self, data: bytes) -> None:
+        """Add the new fields of the event just read, as far as there is room."""
+        nodes = self.arrays.nodes[: self.arrays.reading["nodes"][0]]
+        places = (nodes["slot"][1:] == 0).nonzero()[0] + 1
+        strangers = dict(zip(nodes["path"][places].tolist(), places.tolist(), strict=True))
+        needed = len(self.names) - 1 + len(strangers)
+        if needed > self.max_fields:
+            self._evict(nodes["slot"], max(needed - self.max_fields, self.max_fields // 4))
+        elif needed > len(self.arrays.present):
+            self._keep(np.arange(len(self.names)), min(2 * needed, self.max_fields))
+        first = len(self.names)
+        paths = sorted(strangers)[: self.max_fields + 1 - first]
+        fields = self.arrays.fields
+        for slot, path in enumerate(paths, first):
+            self.names.append(_name(nodes, strangers[path], data))
+            fields["path"][slot] = path
+            fields["declared"][slot] = nodes["rule"][strangers[path]] & DECLARED
+        insert_all(self.arrays.index, np.array(paths, np.int64), first)
+
+    def _evict(self, in_use: Array, count: int) -> None:
+        fields = self.arrays.fields[: len(self.names)]
+        age = self._progress["learned"] - fields["last_seen"]
+        worth = np.minimum(fields["seen"], 100) / (age + 1.0)
+        worth[in_use[in_use > 0]] = worth[0] = np.inf
+        count = min(count, int(np.isfinite(worth).sum()))
+        if count or len(self.arrays.present) < self.max_fields:
+            self._keep(np.sort(np.argsort(worth, kind="stable")[count:]), self.max_fields)
+
+    def kinds(self) -> dict[str, str]:
+        kinds = self.arrays.fields["kind"].tolist()
+        return {name: _KIND_NAMES[kind] for name, kind in zip(self.names, kinds, strict=False) if kind}
+
+    def unreadable(self) -> dict[str, int]:
+        counts = self.arrays.sightings["unreadable"]
+        return {self.names[slot]: int(counts[slot]) for slot in counts.nonzero()[0]}
+
+    def to_state(self) -> State:
+        return {
+            "names": list(self.names),
+            "fields": to_columns(self.arrays.fields[: len(self.names)]),
+            "learned": int(self._progress["learned"][0]),
+        }
+
+    def restore(self, state: State) -> None:
+        self.names = [str(name) for name in state["names"]]
+        count = len(self.names)
+        require(1 <= count <= self.max_fields + 1, "there are too many fields")
+        fields = from_columns(state["fields"], FIELD, count)
+        for column, end in (("kind", len(KINDS) + 1), ("edge_count", EDGES + 1), ("numbers", 2**62)):
+            checked_array(fields[column], FIELD[column], (count,), (0, end))
+        require(fields["kind"][0] == 0, "the unused field has a kind")
+        self._progress["learned"] = state["learned"]
+        self._arrange(fields, np.zeros(count, SIGHTING), count)
+
+
+def _name(nodes: Array, place: int, data: bytes) -> str:
+    position = nodes["position"][place]
+    parts = [b"%d" % position] if position >= 0 else []
+    while place:
+        parent = nodes["parent"][place]
+        if nodes["type"][parent] == OBJECT:
+            parts.append(data[nodes["key_start"][place] : nodes["key_end"][place]])
+        place = parent
+    return b".".join(reversed(parts)).decode(errors="replace")[:_LONGEST_NAME]

@@ -1,0 +1,73 @@
+"""64-bit keys for names and values, and an index from keys to rows. Saved state depends on these hashes."""
+
+import numpy as np
+
+from stream_nb.features.lean import Array, entry, part
+
+EMPTY_HASH = 0x4BF29CE484222325
+_PRIME = 0x100000001B3
+
+
+@part
+def extend(key: int, unit: int) -> int:
+    """One step of FNV-1a."""
+    return (key ^ unit) * _PRIME
+
+
+def hash_text(text: str) -> int:
+    """What `extend` makes of the text's UTF-8 bytes."""
+    key = EMPTY_HASH
+    for byte in text.encode():
+        key = extend(key, byte) % 2**64
+    return (key + 2**63) % 2**64 - 2**63
+
+
+@part
+def mix(first: int, second: int) -> int:
+    """A well-spread key for a pair, by SplitMix64's finaliser. With a counter, it is a random number."""
+    bits = np.uint64(first) + np.uint64(second) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@part
+def uniform(key: int) -> float:
+    """A number in [0, 1) from a mixed key."""
+    return (key & (2**53 - 1)) / 2.0**53
+
+
+@part
+def _place(index: Array, key: int) -> int:
+    mask = len(index) - 1
+    place = (key ^ (key >> 32)) & mask
+    while index[place, 1] != 0 and index[place, 0] != key:
+        place = (place + 1) & mask
+    return place
+
+
+@part
+def find(index: Array, key: int) -> int:
+    """The row of a key. Row 0 is never used, and means that there is none."""
+    row: int = index[_place(index, key), 1]
+    return row
+
+
+@part
+def insert(index: Array, key: int, row: int) -> None:
+    place = _place(index, key)
+    index[place, 0] = key
+    index[place, 1] = row
+
+
+@entry
+def insert_all(index: Array, keys: Array, first_row: int) -> None:
+    for offset in range(len(keys)):
+        insert(index, keys[offset], first_row + offset)
+
+
+def build_index(keys: Array, capacity: int) -> Array:
+    """An index of `keys` as rows 1, 2, ..., with room for `capacity` rows."""
+    index = np.zeros((1 << (2 * capacity).bit_length(), 2), np.int64)
+    insert_all(index, np.array(keys, np.int64), 1)
+    return index
