@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.harness.fixtures"]
+pytest_plugins = ["tests.harness.command", "tests.harness.fixtures"]
 
 # Kernels index without checks in production; here a stray index must fail. Child processes inherit this.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
