@@ -1,0 +1,1 @@
+"""Association rules over a sliding window of baskets, and tests of their changes."""

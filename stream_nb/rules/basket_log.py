@@ -1,0 +1,139 @@
+"""The recent baskets, as lists of item ids."""
+
+from array import array
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+
+from stream_nb.compiled import kernel
+from stream_nb.rules.items import NO_ITEM, Ints, Longs, Vocabulary, at_least, items_of
+from stream_nb.storage import State, checked_array, require
+
+_FLAT = frozenset({list, tuple, set, frozenset})
+_BUFFERED = 1 << 16
+_FARTHEST = (1 << 31) - 1
+
+
+class BasketLog:
+    """Baskets by position, which counts from the start of the stream.
+
+    After `flush`, the basket at position p is `ids[offsets[p - first] : offsets[p - first + 1]]`.
+    An item's occurrences are chained, so that they can be visited without a scan: `latest[id]` is the
+    position of the last one, and `gaps`, beside `ids`, holds the distance to the one before.
+    """
+
+    def __init__(self, first: int = 0) -> None:
+        self.vocabulary = Vocabulary()
+        self.first = self.end = first
+        self.keep_from = first
+        """Baskets before this position may be dropped."""
+        self.offsets: Longs = np.zeros(1, np.int64)
+        self.ids: Ints = np.empty(0, np.int32)
+        self.gaps: Ints = np.empty(0, np.int32)
+        self.latest: Longs = np.empty(0, np.int64)
+        self._new_ids, self._new_lengths = array("i"), array("i")
+
+    def append(self, baskets: Sequence[Any]) -> None:
+        if len(self._new_ids) + len(self._new_lengths) > _BUFFERED:
+            self.flush()
+        id_of = self.vocabulary.__getitem__
+        if not _FLAT.issuperset(map(type, baskets)):
+            baskets = [basket if type(basket) in _FLAT else items_of(basket) for basket in baskets]
+        try:
+            ids = list(map(id_of, chain.from_iterable(baskets)))
+        except TypeError:  # a list or an object stands among the items
+            baskets = list(map(items_of, baskets))
+            ids = list(map(id_of, chain.from_iterable(baskets)))
+        self._new_ids.fromlist(ids)
+        self._new_lengths.fromlist(list(map(len, baskets)))
+        self.end += len(baskets)
+
+    def flush(self) -> None:
+        """Move the appended baskets into the arrays."""
+        ids, lengths = np.array(self._new_ids, np.int32), np.array(self._new_lengths, np.int32)
+        del self._new_ids[:], self._new_lengths[:]
+        self._store(ids, lengths)
+
+    def _store(self, ids: Ints, lengths: Ints) -> None:
+        position = self.end - len(lengths)
+        used = self.offsets[position - self.first]
+        if self.end - self.first >= len(self.offsets) or used + len(ids) > len(self.ids):
+            self._make_room(position, ids)
+        self.latest = at_least(self.latest, len(self.vocabulary.item_of), -1)
+        offsets = self.offsets[position - self.first :]
+        _store(ids, lengths, position, offsets, self.ids, self.gaps, self.latest)
+
+    def _make_room(self, position: int, arriving: Ints) -> None:
+        """Drop old baskets, and recycle the ids that only they held."""
+        first = max(self.first, min(self.keep_from, position))
+        offsets = self.offsets[first - self.first : position - self.first + 1]
+        kept = slice(offsets[0], offsets[-1])
+        room = (kept.stop - kept.start + len(arriving)) * 3 // 2 + 1024
+        self.ids, self.gaps = _with_room(self.ids[kept], room), _with_room(self.gaps[kept], room)
+        self.offsets = _with_room(offsets - offsets[0], (self.end - first) * 3 // 2 + 1024)
+        self.first = first
+        known = len(self.vocabulary.item_of)
+        used = at_least(self.latest, known, -1)[:known] >= first
+        used[arriving[arriving != NO_ITEM]] = True
+        self.vocabulary.keep_only(used)
+
+    def since(self, position: int) -> Longs:
+        """The offsets of the baskets from this position on, and of their end."""
+        return self.offsets[position - self.first : self.end - self.first + 1]
+
+    def to_state(self, first: int) -> State:
+        """The baskets from `first` on, with items numbered as they occur: equal logs save equally."""
+        self.flush()
+        offsets = self.since(first)
+        ids = self.ids[offsets[0] : offsets[-1]].copy()
+        old_ids = np.empty(len(self.latest), np.int32)
+        known = _renumber(ids, np.full(len(self.latest), NO_ITEM, np.int32), old_ids)
+        items = list(map(self.vocabulary.item_of.__getitem__, old_ids[:known].tolist()))
+        return {"first": first, "items": items, "ids": ids, "lengths": np.diff(offsets).astype(np.int32)}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        log = cls(int(state["first"]))
+        require(0 <= log.first < 1 << 60, "the first basket's position is out of range")
+        id_of = np.array([log.vocabulary[item] for item in state["items"]], np.int32)
+        ids = checked_array(state["ids"], np.int32, (None,), (0, len(id_of)))
+        lengths = checked_array(state["lengths"], np.int32, (None,), (0, len(id_of) + 1))
+        require(lengths.sum() == len(ids), "the baskets' lengths do not add up")
+        log.end += len(lengths)
+        log._store(id_of[ids], lengths)
+        return log
+
+
+def _with_room(values: Any, room: int) -> Any:
+    larger = np.empty(room, values.dtype)
+    larger[: len(values)] = values
+    return larger
+
+
+@kernel
+def _store(new: Ints, lengths: Ints, position: int, offsets: Longs, ids: Ints, gaps: Ints, latest: Longs) -> None:
+    read, write = 0, offsets[0]
+    for basket in range(len(lengths)):
+        for _ in range(lengths[basket]):
+            item = new[read]
+            read += 1
+            if item != NO_ITEM and latest[item] != position:
+                ids[write], gaps[write] = item, min(position - latest[item], _FARTHEST)
+                latest[item] = position
+                write += 1
+        offsets[basket + 1] = write
+        position += 1
+
+
+@kernel
+def _renumber(ids: Ints, new_ids: Ints, old_ids: Ints) -> int:
+    known = 0
+    for at in range(len(ids)):
+        item = ids[at]
+        if new_ids[item] == NO_ITEM:
+            new_ids[item], old_ids[known] = known, item
+            known += 1
+        ids[at] = new_ids[item]
+    return known

@@ -1,0 +1,169 @@
+"""Rules from frequent itemsets: all of them, or the informative ones."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.compiled import kernel
+from stream_nb.rules.items import Flags, Ints, Item
+from stream_nb.rules.lattice import Lattice
+from stream_nb.rules.rule import RuleTable
+
+MIN_GAIN = 1.02
+"""An informative rule's confidence is more than this many times that of every simpler rule."""
+STANDARD_ERRORS = 3.0
+"""It is also this far above what chance would give, were one of its conditions idle."""
+SPLITS_PER_RULE = 64
+"""Times `max_rules`: how many ways to split itemsets in two may be tried."""
+
+
+class RuleFinder:
+    """Finds the rules that pass the filters. Past `max_rules` it leaves out those of the lowest counts."""
+
+    def __init__(
+        self, min_lift: float, antecedent: Sequence[str] | None, consequent: Sequence[str] | None, max_rules: int
+    ) -> None:
+        self._min_lift, self._max_rules = float(min_lift), max_rules
+        self._allowed = _matcher(antecedent), _matcher(consequent)
+        self._room = 1024
+
+    def sides(self, lattice: Lattice) -> tuple[Flags, Flags]:
+        """For each itemset, whether it may stand on the left, and on the right."""
+        return lattice.made_of(self._allowed[0]), lattice.made_of(self._allowed[1])
+
+    def find(self, lattice: Lattice, min_confidence: float, informative: bool) -> RuleTable:
+        threshold, counts = lattice.threshold, lattice.counts
+        given = counts, lattice.lengths, lattice.subsets, *self.sides(lattice), float(min_confidence), self._min_lift
+        if not informative:
+            splits = 2.0**lattice.lengths - 2
+            threshold = _least_count(counts, splits, SPLITS_PER_RULE * self._max_rules, threshold)
+        while True:
+            nodes, yields = np.empty((self._room, 3), np.int32), np.zeros(len(counts), np.int32)
+            if informative:
+                # A window of a few dozen baskets proves nothing, so there a clear association is enough.
+                errors = min(STANDARD_ERRORS, 0.3 * math.sqrt(lattice.baskets))
+                best = np.empty(lattice.subsets.shape, np.float64)
+                found = _informative_rules(*given, threshold, errors, best, nodes, yields)
+            else:
+                stack = np.empty((3, lattice.subsets.shape[1] + 1), np.int32)
+                found = _all_rules(*given, threshold, stack, nodes, yields)
+            if found <= min(self._room, self._max_rules):
+                return RuleTable(lattice, nodes[:found], threshold)
+            threshold = _least_count(counts, yields, self._max_rules, threshold)
+            self._room = min(found + found // 4, self._max_rules)
+
+
+def _least_count(counts: Ints, costs: NDArray[np.float64] | Ints, budget: int, threshold: int) -> int:
+    """The lowest threshold at which the itemsets' costs are within the budget."""
+    if costs.sum() <= budget:
+        return threshold
+    cost_from = np.cumsum(np.bincount(counts[1:], costs[1:])[::-1])
+    return max(threshold, int(np.count_nonzero(cost_from > budget)))
+
+
+def _matcher(patterns: Sequence[str] | None) -> Callable[[Item], bool] | None:
+    """Whether an item matches a pattern, in which `*` stands for any text. A leading `!` excludes."""
+    if not patterns:
+        return None
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")] or ["*"]
+    unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
+    yes, no = ("|".join(re.escape(one).replace(r"\*", ".*") for one in some) for some in (wanted, unwanted))
+    expression = re.compile(rf"(?!(?:{no})\Z)(?:{yes})", re.DOTALL)
+    return lru_cache(1 << 14)(lambda item: expression.fullmatch(str(item)) is not None)
+
+
+@kernel
+def _all_rules(
+    counts: Ints,
+    lengths: Ints,
+    subsets: Ints,
+    left_ok: Flags,
+    right_ok: Flags,
+    min_confidence: float,
+    min_lift: float,
+    threshold: int,
+    stack: Ints,
+    out: Ints,
+    yields: Ints,
+) -> int:
+    # Items move to the consequent last first, which leaves the earlier ones their places. Confidence only
+    # falls as they move, so a consequent that fails is not extended.
+    found = 0
+    for node in range(len(counts)):
+        if lengths[node] < 2 or counts[node] < threshold:
+            continue
+        depth = 0
+        stack[0, 0], stack[1, 0], stack[2, 0] = node, lengths[node], 0
+        while depth >= 0:
+            stack[1, depth] -= 1
+            place = stack[1, depth]
+            if place < 0:
+                depth -= 1
+                continue
+            left, moved = subsets[stack[0, depth], place], stack[2, depth] | 1 << place
+            if left == 0 or counts[node] / counts[left] < min_confidence:
+                continue
+            right = node
+            for j in range(lengths[node] - 1, -1, -1):
+                if not moved >> j & 1:
+                    right = subsets[right, j]
+            if not right_ok[right]:
+                continue
+            if left_ok[left] and counts[node] * counts[0] / (counts[left] * counts[right]) >= min_lift:
+                if found < len(out):
+                    out[found, 0], out[found, 1], out[found, 2] = node, left, right
+                found += 1
+                yields[node] += 1
+            depth += 1
+            stack[0, depth], stack[1, depth], stack[2, depth] = left, place, moved
+    return found
+
+
+@kernel
+def _informative_rules(
+    counts: Ints,
+    lengths: Ints,
+    subsets: Ints,
+    left_ok: Flags,
+    right_ok: Flags,
+    min_confidence: float,
+    min_lift: float,
+    threshold: int,
+    errors: float,
+    best: NDArray[np.float64],
+    out: Ints,
+    yields: Ints,
+) -> int:
+    # best[node, j]: the highest confidence in item j, given any subset of the node's other items.
+    found = 0
+    for node in range(1, len(counts)):
+        length, count = lengths[node], counts[node]
+        for j in range(length):
+            left, simpler = subsets[node, j], 0.0
+            confidence = count / counts[left]
+            for idle in range(length):
+                if idle != j:
+                    simpler = max(simpler, best[subsets[node, idle], j - (idle < j)])
+            best[node, j] = max(simpler, confidence)
+            if length < 2 or count < threshold or confidence < min_confidence or confidence <= MIN_GAIN * simpler:
+                continue
+            right, clear = node, True
+            for idle in range(length - 1, -1, -1):
+                if idle != j:
+                    right = subsets[right, idle]
+                    # The hypergeometric spread of the count, were this item a random pick of the wider baskets.
+                    wider = counts[subsets[left, idle - (j < idle)]]
+                    rate = counts[subsets[node, idle]] / wider
+                    variance = counts[left] * rate * (1 - rate) * (wider - counts[left]) / wider
+                    clear &= (count - counts[left] * rate) ** 2 >= errors**2 * variance
+            lift = count * counts[0] / (counts[left] * counts[right])
+            if clear and left_ok[left] and right_ok[right] and lift >= min_lift:
+                if found < len(out):
+                    out[found, 0], out[found, 1], out[found, 2] = node, left, right
+                found += 1
+                yields[node] += 1
+    return found
