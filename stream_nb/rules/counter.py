@@ -37,17 +37,20 @@ class ItemsetCounter:
         self._follow_window(threshold)
         fails, fits, rung, stride = -1, None, self._rung, 1
         found: list[Level] = []
+        bitmaps = self._bitmaps
         # Whether a rung fits is monotone, so starting from the last answer changes only the cost.
         while fits is None or fits - fails > 1:
             attempt = self._grow(self._raised(threshold, rung))
             if attempt is None:
                 fails = rung
             else:
-                fits, found = rung, attempt
+                fits, found, bitmaps = rung, attempt, self._bitmaps
             rung = fails + stride if fits is None else max(fits - stride, (fails + fits) // 2)
             stride *= 2
-        self._rung, self._levels = fits, found
         threshold = self._raised(threshold, fits)
+        if bitmaps is not self._bitmaps:  # a later attempt gave the items other slots
+            found = self._grow(threshold) or []
+        self._rung, self._levels = fits, found
         lattice = Lattice(found, self._bitmaps.id_at, self._window.log.vocabulary, threshold)
         self._release(below=(threshold + 1) // 2)
         return lattice
@@ -59,7 +62,7 @@ class ItemsetCounter:
         window = self._window
         self._levels: list[Level] = []
         self._moved = np.zeros((2, 0, 0), np.uint64)
-        self._bitmaps = Bitmaps(window.log, window.start, items + items // 4 + 64, window.room())
+        self._bitmaps = Bitmaps(window.log, window.start, items + min(items // 4, 1024) + 64, window.room())
         self._pairs = PairCounts(self._bitmaps)
 
     def _follow_window(self, threshold: int) -> None:

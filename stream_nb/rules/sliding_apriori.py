@@ -1,6 +1,7 @@
 """Exact association rules over a sliding window."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
@@ -134,6 +135,9 @@ class SlidingApriori(Stored):
     def rules(self) -> list[Rule]:
         """Every rule that reaches `effective_rule_support` and passes the filters, most confident first."""
         table = self.rule_table()
+        if table.threshold > table.lattice.threshold:
+            cut = f"rules below a support of {self.effective_rule_support:.4g} were left out"
+            warnings.warn(f"{cut} to stay within max_rules={self.max_rules}", RuntimeWarning, stacklevel=2)
         count, left = table.counts.T[:2]
         return table.take(np.lexsort((table.keys, -count, -count / left))).rules()
 

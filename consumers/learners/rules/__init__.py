@@ -1,0 +1,1 @@
+"""The `apriori` learner: baskets in, rule records and alerts out."""

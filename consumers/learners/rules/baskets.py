@@ -1,0 +1,45 @@
+"""From events to baskets."""
+
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from consumers.learners.base import Batch
+from consumers.learners.rules.plugin import EVERY_FIELD, AprioriOptions
+from consumers.records import VALUE
+from stream_nb.rules.items import add_field, items_of
+
+MAX_BASKET = 5000
+"""A basket costs the square of its frequent items."""
+
+
+def baskets_of(batch: Batch, options: AprioriOptions) -> list[Any]:
+    """A list of items for each event, or None where it has none of the fields. Lists may be the event's."""
+    listed = [None] * len(batch.records) if options.items is None else batch.columns[options.items]
+    if not options.fields:
+        return [basket if type(basket) is list or basket is None else items_of(basket) for basket in listed]
+    baskets = [[] if basket is None else items_of(basket) for basket in listed]
+    if EVERY_FIELD in options.fields:
+        for basket, event in zip(baskets, batch.features, strict=True):
+            for field, value in event.items():
+                if field != options.items:
+                    add_field(basket, field, value)
+    for field in options.fields:
+        if field != EVERY_FIELD:
+            for basket, value in zip(baskets, batch.columns[field], strict=True):
+                add_field(basket, field, value)
+    return [basket if basket or own is not None else None for basket, own in zip(baskets, listed, strict=True)]
+
+
+def too_long(batch: Batch, options: AprioriOptions) -> dict[int, str]:
+    # An item takes two bytes or more, so nearly every record passes on its size.
+    texts = list(map(itemgetter(VALUE), batch.records))
+    if set(map(type, texts)) == {bytes} and max(map(len, texts)) <= 2 * MAX_BASKET:
+        return {}
+    baskets = [basket or [] for basket in baskets_of(batch, options)]
+    nested = not {list, dict}.isdisjoint(map(type, chain.from_iterable(baskets)))
+    return {
+        row: f"the basket has {size:,} items, and the limit is {MAX_BASKET:,}"
+        for row, basket in enumerate(map(items_of, baskets) if nested else baskets)
+        if len(basket) > MAX_BASKET and (size := len(set(basket))) > MAX_BASKET
+    }

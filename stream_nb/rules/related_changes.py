@@ -1,0 +1,86 @@
+"""Which changed rules tell of the same change in the stream.
+
+Two do if the items of one are among those of the other, or if one is explained by an item having become
+more or less common, and that item moved in the other too.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from stream_nb.rules.alert import Figures
+
+_IS, _CONTAINS, _CAUSE, _MOVED = range(4)
+_STANDARD_ERRORS = 4
+_CLEAR_SHIFT = math.log(1.25)
+
+
+class Links(NamedTuple):
+    """Two changes are related if one seeks a mark that the other offers. That is symmetric."""
+
+    offers: set[int]
+    seeks: set[int]
+
+
+def links_of(
+    fingerprints: list[int], item_counts: list[list[int]], measure: str, before: Figures, after: Figures
+) -> Links:
+    """The lists start with the consequent; `item_counts` has each item's count before and after."""
+    links = Links(set(), set())
+
+    def add(offer: int, seek: int, fingerprint: int) -> None:
+        links.offers.add((4 * fingerprint + offer) % (1 << 63))
+        links.seeks.add((4 * fingerprint + seek) % (1 << 63))
+
+    add(_IS, _CONTAINS, sum(fingerprints))
+    for length in range(2, len(fingerprints) + 1):
+        for subset in combinations(fingerprints, length):
+            add(_CONTAINS, _IS, sum(subset))
+    for place, (fingerprint, (old, new)) in enumerate(zip(fingerprints, item_counts, strict=True)):
+        if not _differ(old, before.baskets, new, after.baskets):
+            continue
+        add(_MOVED, _CAUSE, fingerprint)
+        if place == 0 and measure == "confidence":
+            explains = _moved_everywhere(old, new, before, after)
+        else:
+            explains = abs(math.log((new + 0.5) * before.baskets / ((old + 0.5) * after.baskets))) > _CLEAR_SHIFT
+        if explains:
+            add(_CAUSE, _MOVED, fingerprint)
+    return links
+
+
+def _differ(hits: int, trials: int, other_hits: int, other_trials: int) -> bool:
+    rate = (hits + other_hits) / (trials + other_trials)
+    spread = math.sqrt(rate * (1 - rate) * (1 / trials + 1 / other_trials))
+    return abs(hits / trials - other_hits / other_trials) > _STANDARD_ERRORS * spread
+
+
+def _moved_everywhere(old: int, new: int, before: Figures, after: Figures) -> bool:
+    """Whether the consequent's odds moved at least half as much without the antecedent as with it."""
+    inside = outside = 0.0
+    for sign, total, (baskets, left, both) in ((-1, old, before), (1, new, after)):
+        inside += sign * math.log((both + 0.5) / (left - both + 0.5))
+        outside += sign * math.log((total - both + 0.5) / (baskets - left - total + both + 0.5))
+    return outside * inside >= inside**2 / 2
+
+
+def groups(changes: Sequence[Links]) -> Iterator[list[int]]:
+    """The indices of the changes that are related, directly or through others. Each list is sorted."""
+    offered_by = defaultdict(list)
+    for index, links in enumerate(changes):
+        for mark in links.offers:
+            offered_by[mark].append(index)
+    grouped = set()
+    for first in range(len(changes)):
+        if first in grouped:
+            continue
+        group = [first]
+        grouped.add(first)
+        for member in group:
+            for mark in changes[member].seeks:
+                joining = [index for index in offered_by.pop(mark, ()) if index not in grouped]
+                grouped.update(joining)
+                group += joining
+        yield sorted(group)
