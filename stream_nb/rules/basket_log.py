@@ -113,7 +113,9 @@ def _with_room(values: Any, room: int) -> Any:
 
 
 @kernel
-def _store(new: Ints, lengths: Ints, position: int, offsets: Longs, ids: Ints, gaps: Ints, latest: Longs) -> None:
+def _store(
+    new: Ints, lengths: Ints, position: int, offsets: Longs, ids: Ints, gaps: Ints, latest: Longs
+) -> None:
     read, write = 0, offsets[0]
     for basket in range(len(lengths)):
         for _ in range(lengths[basket]):

@@ -58,7 +58,7 @@ class Bitmaps:
         _flip(bits, self.slot_of, self.log.ids, self.log.since(low), low, high)
 
     def untracked(self, ids: Ints) -> Ints:
-        return ids[self.slot_of[ids] == NO_SLOT]
+        return ids.compress(self.slot_of[ids] == NO_SLOT)
 
     def free_slots(self) -> Longs:
         return np.flatnonzero(self.id_at == NO_ITEM)
@@ -120,7 +120,15 @@ def _flip_occurrences(bits: Words, slots: Ints, positions: Longs, ends: Longs) -
 
 @kernel
 def _follow_chains(
-    items: Ints, ends: Longs, end: int, first: int, offsets: Longs, ids: Ints, gaps: Ints, latest: Longs, out: Longs
+    items: Ints,
+    ends: Longs,
+    end: int,
+    first: int,
+    offsets: Longs,
+    ids: Ints,
+    gaps: Ints,
+    latest: Longs,
+    out: Longs,
 ) -> None:
     found = 0
     for index in range(len(items)):

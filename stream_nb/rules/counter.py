@@ -26,7 +26,12 @@ RUNG = 1.1
 class ItemsetCounter:
     """All of this is a cache. What it finds, and what the budget allows, depend on the window alone."""
 
-    def __init__(self, window: Window, max_length: int | None, max_itemsets: int, skip_constant: bool) -> None:
+    _bitmaps: Bitmaps
+    _levels: list[Level]
+
+    def __init__(
+        self, window: Window, max_length: int | None, max_itemsets: int, skip_constant: bool
+    ) -> None:
         self._window, self._max_length = window, max_length
         self._max_itemsets, self._skip_constant = max_itemsets, skip_constant
         self._rung = 0
@@ -60,7 +65,7 @@ class ItemsetCounter:
 
     def _allocate(self, items: int) -> None:
         window = self._window
-        self._levels: list[Level] = []
+        self._levels = []
         self._moved = np.zeros((2, 0, 0), np.uint64)
         self._bitmaps = Bitmaps(window.log, window.start, items + min(items // 4, 1024) + 64, window.room())
         self._pairs = PairCounts(self._bitmaps)
@@ -142,8 +147,12 @@ class ItemsetCounter:
                 candidates_left -= len(subsets)
             matches = levels.match(parents, subsets, last_slots, before)
             if length > 2:
-                counts = levels.count(parents, subsets, last_slots, matches, before, bitmaps.bits, self._moved)
-            found.append(levels.keep_frequent(parents, subsets, last_slots, counts, matches, before, threshold))
+                counts = levels.count(
+                    parents, subsets, last_slots, matches, before, bitmaps.bits, self._moved
+                )
+            found.append(
+                levels.keep_frequent(parents, subsets, last_slots, counts, matches, before, threshold)
+            )
             itemsets_left -= len(found[-1].counts)
             if itemsets_left < 0:
                 return None

@@ -29,9 +29,13 @@ class _Change(NamedTuple):
 class ChangeDetector:
     """Call `look` at the end of each slide. `RuleMonitor` describes the settings."""
 
-    def __init__(self, miner: SlidingApriori, false_alarms: float, min_change: float, min_ratio: float) -> None:
+    def __init__(
+        self, miner: SlidingApriori, false_alarms: float, min_change: float, min_ratio: float
+    ) -> None:
         if not (0 < false_alarms < 1 and 0 <= min_change <= 1 and min_ratio >= 1):
-            raise ValueError("false_alarms and min_change must lie between 0 and 1, and min_ratio be 1 or more")
+            raise ValueError(
+                "false_alarms and min_change must lie between 0 and 1, and min_ratio be 1 or more"
+            )
         self._miner, self._false_alarms = miner, false_alarms
         self._effects = float(min_change), float(min_ratio)
         self._finder = RuleFinder(miner.min_lift, miner.antecedent, miner.consequent, MAX_WATCHED // 2)
@@ -78,7 +82,9 @@ class ChangeDetector:
         before, after = map(Figures._make, (totals[1:] - totals[:-1]).tolist())
         items, ids = watched.items(row), watched.ids[row, : watched.lengths[row]]
         sides = frozenset(items[1:]), frozenset(items[:1])
-        alert = RuleAlert(kind, *sides, measure, before, after, math.exp(log_p), int(watched.keys[row]), window.end)
+        alert = RuleAlert(
+            kind, *sides, measure, before, after, math.exp(log_p), int(watched.keys[row]), window.end
+        )
         fingerprints = window.log.vocabulary.fingerprints(ids).tolist()
         item_counts = watched.item_counts(ids, totals[:, 0].tolist()).tolist()
         return _Change(row, alert, links_of(fingerprints, item_counts, measure, before, after))

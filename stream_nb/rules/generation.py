@@ -25,7 +25,11 @@ class RuleFinder:
     """Finds the rules that pass the filters. Past `max_rules` it leaves out those of the lowest counts."""
 
     def __init__(
-        self, min_lift: float, antecedent: Sequence[str] | None, consequent: Sequence[str] | None, max_rules: int
+        self,
+        min_lift: float,
+        antecedent: Sequence[str] | None,
+        consequent: Sequence[str] | None,
+        max_rules: int,
     ) -> None:
         self._min_lift, self._max_rules = float(min_lift), max_rules
         self._allowed = _matcher(antecedent), _matcher(consequent)
@@ -37,7 +41,14 @@ class RuleFinder:
 
     def find(self, lattice: Lattice, min_confidence: float, informative: bool) -> RuleTable:
         threshold, counts = lattice.threshold, lattice.counts
-        given = counts, lattice.lengths, lattice.subsets, *self.sides(lattice), float(min_confidence), self._min_lift
+        given = (
+            counts,
+            lattice.lengths,
+            lattice.subsets,
+            *self.sides(lattice),
+            float(min_confidence),
+            self._min_lift,
+        )
         if not informative:
             splits = 2.0**lattice.lengths - 2
             threshold = _least_count(counts, splits, SPLITS_PER_RULE * self._max_rules, threshold)
@@ -149,7 +160,12 @@ def _informative_rules(
                 if idle != j:
                     simpler = max(simpler, best[subsets[node, idle], j - (idle < j)])
             best[node, j] = max(simpler, confidence)
-            if length < 2 or count < threshold or confidence < min_confidence or confidence <= MIN_GAIN * simpler:
+            if (
+                length < 2
+                or count < threshold
+                or confidence < min_confidence
+                or confidence <= MIN_GAIN * simpler
+            ):
                 continue
             right, clear = node, True
             for idle in range(length - 1, -1, -1):

@@ -56,7 +56,9 @@ def join_and_prune(level: Level, expected: int, most: int) -> tuple[Ints, Ints] 
     while True:
         room = min(room, most)
         subsets, added = np.empty((room, length + 1), np.int32), np.empty(room, np.int32)
-        found = _join_and_prune(level.subsets, last_slots, level.first, np.empty((2, length), np.int32), subsets, added)
+        found = _join_and_prune(
+            level.subsets, last_slots, level.first, np.empty((2, length), np.int32), subsets, added
+        )
         if found <= room:
             return subsets[:found], added[:found]
         if room == most:
@@ -73,7 +75,13 @@ def match(parents: Level, subsets: Ints, last_slots: Ints, before: Candidates) -
 
 
 def count(
-    parents: Level, subsets: Ints, last_slots: Ints, matches: Ints, before: Candidates, bits: Words, moved: Words
+    parents: Level,
+    subsets: Ints,
+    last_slots: Ints,
+    matches: Ints,
+    before: Candidates,
+    bits: Words,
+    moved: Words,
 ) -> Ints:
     """Update known candidates from the baskets that `moved` (left, entered); count the others in full."""
     counts = np.empty(len(subsets), np.int32)
@@ -83,7 +91,13 @@ def count(
 
 
 def keep_frequent(
-    parents: Level, subsets: Ints, last_slots: Ints, counts: Ints, matches: Ints, before: Candidates, threshold: int
+    parents: Level,
+    subsets: Ints,
+    last_slots: Ints,
+    counts: Ints,
+    matches: Ints,
+    before: Candidates,
+    threshold: int,
 ) -> Level:
     size, length = int(np.count_nonzero(counts >= threshold)), subsets.shape[1]
     tried = Candidates(np.empty(len(parents.counts) + 1, np.int32), last_slots, counts, np.empty_like(counts))
@@ -110,7 +124,9 @@ def _seek(slots: Ints, low: int, high: int, slot: int) -> int:
 
 
 @kernel
-def _join_and_prune(subsets: Ints, last_slots: Ints, first: Ints, ranges: Ints, out: Ints, added: Ints) -> int:
+def _join_and_prune(
+    subsets: Ints, last_slots: Ints, first: Ints, ranges: Ints, out: Ints, added: Ints
+) -> int:
     # An itemset grows by a slot only if each of its subsets does: intersect the subsets' lists of children.
     length, found = subsets.shape[1], 0
     for node in range(len(subsets)):
@@ -138,7 +154,9 @@ def _join_and_prune(subsets: Ints, last_slots: Ints, first: Ints, ranges: Ints, 
 
 
 @kernel
-def _match(subsets: Ints, last_slots: Ints, former: Ints, old_first: Ints, old_slots: Ints, out: Ints) -> None:
+def _match(
+    subsets: Ints, last_slots: Ints, former: Ints, old_first: Ints, old_slots: Ints, out: Ints
+) -> None:
     parent, at, end = UNKNOWN, 0, 0
     for candidate in range(len(subsets)):
         if subsets[candidate, -1] != parent:
@@ -188,8 +206,12 @@ def _count(
             for j in range(1, parent_slots.shape[1]):
                 b = np.uint32(parent_slots[parent, j])
                 for word in range(moved.shape[2]):
-                    in_moved[0, word] = (moved[0, a, word] if j == 1 else in_moved[0, word]) & moved[0, b, word]
-                    in_moved[1, word] = (moved[1, a, word] if j == 1 else in_moved[1, word]) & moved[1, b, word]
+                    in_moved[0, word] = (moved[0, a, word] if j == 1 else in_moved[0, word]) & moved[
+                        0, b, word
+                    ]
+                    in_moved[1, word] = (moved[1, a, word] if j == 1 else in_moved[1, word]) & moved[
+                        1, b, word
+                    ]
         for word in range(moved.shape[2]):
             total += popcount(in_moved[1, word] & moved[1, slot, word])
             total -= popcount(in_moved[0, word] & moved[0, slot, word])

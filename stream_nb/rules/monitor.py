@@ -51,7 +51,12 @@ class RuleMonitor(Stored):
     ) -> None:
         if slide is None and not isinstance(window, timedelta):
             slide = max(1, window // 20)
-        filters = {"slide": slide, "min_count": min_count, "informative": True, "max_itemsets": 250_000} | filters
+        filters = {
+            "slide": slide,
+            "min_count": min_count,
+            "informative": True,
+            "max_itemsets": 250_000,
+        } | filters
         self.miner = SlidingApriori(window, min_support, min_confidence, max_length, **filters)
         """Gives the rules of the present window."""
         self.false_alarms, self.min_change, self.min_ratio = false_alarms, min_change, min_ratio

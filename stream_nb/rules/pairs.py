@@ -28,7 +28,9 @@ class PairCounts:
     def add_baskets(self, low: int, high: int, step: int) -> None:
         log, slot_of = self._bitmaps.log, self._bitmaps.slot_of
         offsets, basket = log.since(low)[: high - low + 1], np.empty(len(self._rows), np.int32)
-        _add_baskets(self._counts, self._rows, self._marks, self._floor, slot_of, log.ids, offsets, step, basket)
+        _add_baskets(
+            self._counts, self._rows, self._marks, self._floor, slot_of, log.ids, offsets, step, basket
+        )
 
     def add_items(self, ids: Ints, occurrences: tuple[Longs, Longs], step: int) -> None:
         """Add or remove all the pairs of these tracked items."""
@@ -45,13 +47,23 @@ class PairCounts:
             _mark(self._counts, self._rows, self._marks, self._floor)
         room = min(most, int(np.bitwise_count(self._marks).sum()))
         subsets, counts = np.empty((room, 2), np.int32), np.empty(room, np.int32)
-        found = _collect(self._counts, self._rows, self._marks, self._floor, node_of, threshold, subsets, counts)
+        found = _collect(
+            self._counts, self._rows, self._marks, self._floor, node_of, threshold, subsets, counts
+        )
         return (subsets[:found], counts[:found]) if found <= room else None
 
 
 @kernel
 def _add_baskets(
-    counts: Ints, rows: Longs, marks: Words, floor: int, slot_of: Ints, ids: Ints, offsets: Longs, step: int, basket: Ints
+    counts: Ints,
+    rows: Longs,
+    marks: Words,
+    floor: int,
+    slot_of: Ints,
+    ids: Ints,
+    offsets: Longs,
+    step: int,
+    basket: Ints,
 ) -> None:
     for index in range(len(offsets) - 1):
         size = 0
@@ -106,7 +118,14 @@ def _mark(counts: Ints, rows: Longs, marks: Words, floor: int) -> None:
 
 @kernel
 def _collect(
-    counts: Ints, rows: Longs, marks: Words, floor: int, node_of: Ints, threshold: int, subsets: Ints, out: Ints
+    counts: Ints,
+    rows: Longs,
+    marks: Words,
+    floor: int,
+    node_of: Ints,
+    threshold: int,
+    subsets: Ints,
+    out: Ints,
 ) -> int:
     found = 0
     for a in range(len(rows)):

@@ -45,7 +45,9 @@ def links_of(
         if place == 0 and measure == "confidence":
             explains = _moved_everywhere(old, new, before, after)
         else:
-            explains = abs(math.log((new + 0.5) * before.baskets / ((old + 0.5) * after.baskets))) > _CLEAR_SHIFT
+            explains = (
+                abs(math.log((new + 0.5) * before.baskets / ((old + 0.5) * after.baskets))) > _CLEAR_SHIFT
+            )
         if explains:
             add(_CAUSE, _MOVED, fingerprint)
     return links

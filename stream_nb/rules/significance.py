@@ -60,7 +60,10 @@ def find_changes(
         for measure in range(2):
             for cut in range(1, last):
                 baskets = totals[rule, cut, 0] - totals[rule, 0, 0]
-                left, both = totals[rule, cut, 1] - totals[rule, 0, 1], totals[rule, cut, 2] - totals[rule, 0, 2]
+                left, both = (
+                    totals[rule, cut, 1] - totals[rule, 0, 1],
+                    totals[rule, cut, 2] - totals[rule, 0, 2],
+                )
                 new_baskets = totals[rule, last, 0] - totals[rule, cut, 0]
                 new_left = totals[rule, last, 1] - totals[rule, cut, 1]
                 new_both = totals[rule, last, 2] - totals[rule, cut, 2]

@@ -60,6 +60,9 @@ class SlidingApriori(Stored):
     [('jam -> bread', 1.0)]
     """
 
+    _lattice: Lattice | None
+    _table: RuleTable | None
+
     def __init__(
         self,
         window: Span = 10_000,
@@ -182,8 +185,7 @@ class SlidingApriori(Stored):
         """Take over the saved baskets of a miner with the same window and slide, whatever its thresholds."""
         self.baskets.restore(state)
         self._counter = ItemsetCounter(self.baskets, self.max_length, self.max_itemsets, self.informative)
-        self._lattice: Lattice | None = None
-        self._table: RuleTable | None = None
+        self._lattice = self._table = None
 
     def to_state(self) -> State:
         settings = {name: getattr(self, name) for name in _SETTINGS}
@@ -202,7 +204,9 @@ class SlidingApriori(Stored):
 
 
 def _patterns(patterns: Sequence[str] | None) -> tuple[str, ...] | None:
-    return None if patterns is None else (patterns,) if isinstance(patterns, str) else tuple(map(str, patterns))
+    return (
+        None if patterns is None else (patterns,) if isinstance(patterns, str) else tuple(map(str, patterns))
+    )
 
 
 def _milliseconds(time: Time) -> int:

@@ -58,7 +58,9 @@ class WatchList:
     ) -> None:
         if len(kept) == len(self) and not rules:
             return
-        ids = np.array([rule + rule[-1:] * (WIDTH - len(rule)) for rule in rules], np.int32).reshape(-1, WIDTH)
+        ids = np.array([rule + rule[-1:] * (WIDTH - len(rule)) for rule in rules], np.int32).reshape(
+            -1, WIDTH
+        )
         rows = np.append(kept, np.arange(len(self), len(self) + len(rules)))
         all_keys, all_seen = np.append(self.keys, keys), np.append(self._seen, seen)
         if len(rows) > MAX_WATCHED:
@@ -77,7 +79,11 @@ class WatchList:
         needed[self.ids] = True
         ids = np.flatnonzero(needed).astype(np.int32)
         first = window.history_start
-        if len(ids) <= len(bitmaps.id_at) and first <= bitmaps.end and bitmaps.can_cover(bitmaps.start, window.end):
+        if (
+            len(ids) <= len(bitmaps.id_at)
+            and first <= bitmaps.end
+            and bitmaps.can_cover(bitmaps.start, window.end)
+        ):
             bitmaps.cover(bitmaps.start, window.end)
             if len(bitmaps.untracked(ids)) > len(bitmaps.free_slots()):
                 tracked = bitmaps.id_at[bitmaps.id_at != NO_ITEM]
@@ -106,7 +112,9 @@ class WatchList:
 
     def items(self, row: int) -> list[Item]:
         """The consequent, then the antecedent."""
-        return [self._window.log.vocabulary.item_of[item] for item in self.ids[row, : self.lengths[row]].tolist()]
+        return [
+            self._window.log.vocabulary.item_of[item] for item in self.ids[row, : self.lengths[row]].tolist()
+        ]
 
     def to_state(self) -> State:
         rows = np.flatnonzero(self._seen >= self._window.history_start)
@@ -144,7 +152,13 @@ def _move_cuts(bits: Words, slot_of: Ints, ids: Ints, since: Longs, cuts: Longs,
             at = totals[rule, source, _AT]
             low, high = min(at, target), max(at, target)
             word, remaining = (low >> 6) % words, (high >> 6) - (low >> 6)
-            edge = bits[a, word] & bits[b, word] & bits[c, word] & bits[d, word] & np.uint64((1 << (low & 63)) - 1)
+            edge = (
+                bits[a, word]
+                & bits[b, word]
+                & bits[c, word]
+                & bits[d, word]
+                & np.uint64((1 << (low & 63)) - 1)
+            )
             left, both = -popcount(edge), -popcount(edge & bits[y, word])
             while remaining:
                 run = min(remaining, words - word)
@@ -154,8 +168,16 @@ def _move_cuts(bits: Words, slot_of: Ints, ids: Ints, since: Longs, cuts: Longs,
                     left += popcount(found)
                     both += popcount(found & bits[y, w])
                 word, remaining = 0 if word + run == words else word + run, remaining - run
-            edge = bits[a, word] & bits[b, word] & bits[c, word] & bits[d, word] & np.uint64((1 << (high & 63)) - 1)
+            edge = (
+                bits[a, word]
+                & bits[b, word]
+                & bits[c, word]
+                & bits[d, word]
+                & np.uint64((1 << (high & 63)) - 1)
+            )
             sign = 1 if target >= at else -1
             totals[rule, cut, _LEFT] = totals[rule, source, _LEFT] + sign * (left + popcount(edge))
-            totals[rule, cut, _BOTH] = totals[rule, source, _BOTH] + sign * (both + popcount(edge & bits[y, word]))
+            totals[rule, cut, _BOTH] = totals[rule, source, _BOTH] + sign * (
+                both + popcount(edge & bits[y, word])
+            )
             totals[rule, cut, _AT] = target

@@ -27,13 +27,18 @@ def rules(frequent, min_confidence):
 
 
 def as_found(miner):
-    return {(r.antecedent, r.consequent): (r.count, r.antecedent_count, r.consequent_count) for r in miner.rules()}
+    return {
+        (r.antecedent, r.consequent): (r.count, r.antecedent_count, r.consequent_count) for r in miner.rules()
+    }
 
 
 def drifting_baskets(rng, size, items=14, longest=6):
     """Skewed items whose popularity rotates, so that itemsets keep crossing any threshold."""
     return [
-        [f"i{(int(rng.expovariate(4 / items)) + row // 40) % (3 * items)}" for _ in range(rng.randrange(longest + 1))]
+        [
+            f"i{(int(rng.expovariate(4 / items)) + row // 40) % (3 * items)}"
+            for _ in range(rng.randrange(longest + 1))
+        ]
         for row in range(size)
     ]
 

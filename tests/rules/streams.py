@@ -18,7 +18,15 @@ def with_rule(rng, baskets, confidence, share=0.05, elsewhere=0.02):
 
 def background(rng, size):
     """Baskets with steady rules of their own."""
-    menu = [["tea", "milk"], ["tea"], ["bread", "jam"], ["bread", "jam", "butter"], ["soap"], ["rice"], ["salt"]]
+    menu = [
+        ["tea", "milk"],
+        ["tea"],
+        ["bread", "jam"],
+        ["bread", "jam", "butter"],
+        ["soap"],
+        ["rice"],
+        ["salt"],
+    ]
     return [[*rng.choice(menu), f"x{rng.randrange(40)}"] for _ in range(size)]
 
 
@@ -34,7 +42,9 @@ def pipeline_with(**options):
 def records_of(events, times=None):
     """An event that is not a dict is a basket."""
     values = [orjson.dumps(event if isinstance(event, dict) else {"items": event}) for event in events]
-    return [(times[row] if times else 0, "orders", 0, row, None, value, None) for row, value in enumerate(values)]
+    return [
+        (times[row] if times else 0, "orders", 0, row, None, value, None) for row, value in enumerate(values)
+    ]
 
 
 def compacted(messages):

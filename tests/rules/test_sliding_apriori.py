@@ -168,7 +168,9 @@ def test_too_many_rules_raise_their_own_threshold():
 
 def test_filters_select_from_all_rules():
     baskets = drifting_baskets(random.Random(2), 300)
-    miner = mined(baskets, min_support=0.01, min_lift=1.2, antecedent=["!i3"], consequent=["i1*", "i4", "!i10"])
+    miner = mined(
+        baskets, min_support=0.01, min_lift=1.2, antecedent=["!i3"], consequent=["i1*", "i4", "!i10"]
+    )
     with warnings.catch_warnings(action="error"):
         found = miner.rules()
     assert len(found) > 10
@@ -195,7 +197,9 @@ def test_informative_rules_are_those_that_nothing_simpler_explains():
 
 
 def test_saved_state_does_not_depend_on_how_baskets_arrived():
-    baskets = [[*basket, f"order-{row}"] for row, basket in enumerate(drifting_baskets(random.Random(3), 4000))]
+    baskets = [
+        [*basket, f"order-{row}"] for row, basket in enumerate(drifting_baskets(random.Random(3), 4000))
+    ]
     stepped = SlidingApriori(100, 0, 0)
     for row, basket in enumerate(baskets):
         stepped.update(basket)
@@ -206,7 +210,9 @@ def test_saved_state_does_not_depend_on_how_baskets_arrived():
     assert stepped.rules() == at_once.rules()
 
 
-@pytest.mark.parametrize("damage", [{"ids": np.array([0, 9], np.int32)}, {"lengths": np.ones(1, np.int32)}, {"first": 5}])
+@pytest.mark.parametrize(
+    "damage", [{"ids": np.array([0, 9], np.int32)}, {"lengths": np.ones(1, np.int32)}, {"first": 5}]
+)
 def test_damaged_state_is_refused(damage):
     state = mined([["a", "b"]]).to_state()
     state["window"]["log"] |= damage
@@ -214,7 +220,9 @@ def test_damaged_state_is_refused(damage):
         SlidingApriori.from_state(state)
 
 
-@pytest.mark.parametrize("setting", [{"window": 0}, {"min_support": 2}, {"min_confidence": -1}, {"max_length": 0}])
+@pytest.mark.parametrize(
+    "setting", [{"window": 0}, {"min_support": 2}, {"min_confidence": -1}, {"max_length": 0}]
+)
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         SlidingApriori(**setting)

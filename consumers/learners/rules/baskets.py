@@ -28,7 +28,9 @@ def baskets_of(batch: Batch, options: AprioriOptions) -> list[Any]:
         if field != EVERY_FIELD:
             for basket, value in zip(baskets, batch.columns[field], strict=True):
                 add_field(basket, field, value)
-    return [basket if basket or own is not None else None for basket, own in zip(baskets, listed, strict=True)]
+    return [
+        basket if basket or own is not None else None for basket, own in zip(baskets, listed, strict=True)
+    ]
 
 
 def too_long(batch: Batch, options: AprioriOptions) -> dict[int, str]:

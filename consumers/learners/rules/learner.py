@@ -9,10 +9,10 @@ from typing import Any
 from consumers.config.durations import Milliseconds
 from consumers.errors import UserError
 from consumers.learners.base import Batch, Learner, Results
-from consumers.learners.rules.tally import Tally
 from consumers.learners.rules.baskets import baskets_of, too_long
 from consumers.learners.rules.plugin import AprioriOptions
 from consumers.learners.rules.publisher import RulePublisher
+from consumers.learners.rules.tally import Tally
 from consumers.metrics.samples import Sample
 from consumers.records import Message
 from stream_nb.rules.alert import Figures, RuleAlert
@@ -108,7 +108,9 @@ class RulesLearner(Learner):
         if tally.cut and (window.filled or not len(self._publisher)):
             if self._cut_told_at <= window.start:
                 tally.alerts["cut"] += 1
-                yield self.alert(seq, "cut", "cut", self._what_was_cut(), effective_support=tally.effective_support)
+                yield self.alert(
+                    seq, "cut", "cut", self._what_was_cut(), effective_support=tally.effective_support
+                )
             self._cut_told_at = window.end
 
     def _alert(self, seq: int, alert: RuleAlert) -> Message:
@@ -172,7 +174,10 @@ class RulesLearner(Learner):
             raise UserError(f"{self.name} mines rules, and cannot go on from a {type(model).__name__}")
         timed = isinstance(miner.window, timedelta)
         if miner.window != self._miner.window or (timed and miner.slide != self._miner.slide):
-            spans = [f"{one.window} in slides of {one.slide}" if timed else one.window for one in (miner, self._miner)]
+            spans = [
+                f"{one.window} in slides of {one.slide}" if timed else one.window
+                for one in (miner, self._miner)
+            ]
             raise UserError(f"the model's window is {spans[0]}, and that of {self.name} is {spans[1]}")
         self._miner.restore_window(miner.baskets.to_state())
         self._detector, self._cut_told_at = self._new_detector(), 0
@@ -182,7 +187,10 @@ class RulesLearner(Learner):
 
     def view(self) -> dict[str, Any]:
         if self._view is None:
-            self._view = {"rules": self._publisher.strongest(RULES_IN_VIEW), "rule_count": len(self._publisher)}
+            self._view = {
+                "rules": self._publisher.strongest(RULES_IN_VIEW),
+                "rule_count": len(self._publisher),
+            }
         tally = self._tally
         return self._view | {
             "baskets": len(self._miner),

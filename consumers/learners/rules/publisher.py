@@ -54,7 +54,9 @@ class RulePublisher:
         for key, rule in zip(keys[rows].tolist(), table.take(rows).rules(), strict=True):
             rule_id = self.id_of(key)
             # orjson leaves room after its bytes; a copy keeps the stored record small.
-            self._records[key] = record = bytes(memoryview(orjson.dumps({"id": rule_id, **figures(rule), **context})))
+            self._records[key] = record = bytes(
+                memoryview(orjson.dumps({"id": rule_id, **figures(rule), **context}))
+            )
             messages.append(Message(seq, rule_id.encode(), record))
         return messages
 
@@ -83,7 +85,12 @@ class RulePublisher:
 
     def to_state(self) -> State:
         records = [self._records[key] for key in self._keys.tolist()]
-        return {"keys": self._keys.copy(), "counts": self._counts.copy(), "records": records, "cut": self._cut}
+        return {
+            "keys": self._keys.copy(),
+            "counts": self._counts.copy(),
+            "records": records,
+            "cut": self._cut,
+        }
 
     def restore(self, state: State) -> None:
         self._keys = checked_array(state["keys"], np.uint64, (None,))

@@ -1,6 +1,7 @@
 """The miner's metrics."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
@@ -13,7 +14,9 @@ RULES = Metric("rules", "gauge", "Rules now published.")
 ITEMSETS = Metric("frequent_itemsets", "gauge", "Frequent itemsets at the last slide.")
 WINDOW = Metric("window_baskets", "gauge", "Baskets in the window.")
 SLIDES = Metric("slides", "counter", "Slides completed.")
-SUPPORT = Metric("rules_effective_support", "gauge", "The support from which the published rules are complete.")
+SUPPORT = Metric(
+    "rules_effective_support", "gauge", "The support from which the published rules are complete."
+)
 CUT = Metric("rules_cut", "gauge", "1 if a limit cut rules or baskets at the last slide.")
 ALERTS = Metric("rule_alerts", "counter", "Alerts about rules, by kind.")
 WITHOUT = Metric("events_without_basket", "counter", "Events skipped for having none of the basket's fields.")
@@ -31,7 +34,12 @@ class Tally:
     alerts: dict[str, int] = field(default_factory=lambda: dict.fromkeys((*KINDS, "cut"), 0))
 
     def samples(self, window: Window, rules: int) -> Iterator[Sample]:
-        yield from (RULES.of(rules), ITEMSETS.of(self.itemsets), WINDOW.of(len(window)), SLIDES.of(self.slides))
+        yield from (
+            RULES.of(rules),
+            ITEMSETS.of(self.itemsets),
+            WINDOW.of(len(window)),
+            SLIDES.of(self.slides),
+        )
         yield from (SUPPORT.of(self.effective_support), CUT.of(self.cut), WITHOUT.of(self.without_basket))
         yield from (ALERTS.of(count, kind=kind) for kind, count in self.alerts.items())
         if isinstance(window, TimeWindow):
@@ -44,4 +52,4 @@ class Tally:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(**state | {"alerts": dict(state["alerts"])})
+        return cls(**deepcopy(state))

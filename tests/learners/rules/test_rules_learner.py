@@ -25,7 +25,9 @@ def counts_of(records):
 
 
 def metric(pipeline, name, **labels):
-    return sum(s.value for s in pipeline.metrics() if s.metric.name == name and labels.items() <= s.labels.items())
+    return sum(
+        s.value for s in pipeline.metrics() if s.metric.name == name and labels.items() <= s.labels.items()
+    )
 
 
 def test_the_unfiltered_topic_equals_a_recount_at_the_last_slide():
@@ -57,7 +59,9 @@ def test_outputs_and_state_do_not_depend_on_batches_or_restarts(options):
     rng = random.Random(1)
     baskets = [[*basket, f"order-{row}"] for row, basket in enumerate(drifting_baskets(rng, 4000, items=20))]
     baskets = with_rule(rng, baskets[:2000], 0.9, 0.3) + with_rule(rng, baskets[2000:], 0.1, 0.3)
-    times = [10 * row + rng.randrange(300) + 9000 * (row > 3000) + 10**9 * (row % 777 == 0) for row in range(4000)]
+    times = [
+        10 * row + rng.randrange(300) + 9000 * (row > 3000) + 10**9 * (row % 777 == 0) for row in range(4000)
+    ]
     records, config = records_of(baskets, times), config_with(**options)
     whole, broken = Pipeline(config), Pipeline(config)
     expected, rules, alerts = whole.process(records), [], []
@@ -74,7 +78,9 @@ def test_outputs_and_state_do_not_depend_on_batches_or_restarts(options):
 def test_a_rule_is_published_again_only_past_the_tolerance():
     rng = random.Random(2)
     baskets = with_rule(rng, background(rng, 12_000), 0.7)
-    loose, exact = (pipeline_with(window=2000, slide=50, tolerance=t).process(records_of(baskets)) for t in (0.1, 0))
+    loose, exact = (
+        pipeline_with(window=2000, slide=50, tolerance=t).process(records_of(baskets)) for t in (0.1, 0)
+    )
     assert len(loose.rules) < len(exact.rules) / 10
     truth = {record["id"]: record for record in compacted(exact.rules)}
     assert {record["id"] for record in compacted(loose.rules)} == truth.keys()
@@ -134,7 +140,9 @@ def test_an_explosion_is_cut_and_told_once(clique, publish, caplog):
 
 def test_an_alert_names_its_rule_and_gives_the_evidence():
     rng = random.Random(4)
-    baskets = with_rule(rng, background(rng, 6000), 0.9, 0.1) + with_rule(rng, background(rng, 6000), 0.2, 0.1)
+    baskets = with_rule(rng, background(rng, 6000), 0.9, 0.1) + with_rule(
+        rng, background(rng, 6000), 0.2, 0.1
+    )
     pipeline = pipeline_with(window=3000)
     outputs = pipeline.process(records_of(baskets))
     (message,) = outputs.alerts
