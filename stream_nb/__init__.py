@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stream_nb.bayes.naive_bayes import NaiveBayes as NaiveBayes
     from stream_nb.boosting.online_adaboost import OnlineAdaBoost as OnlineAdaBoost
+    from stream_nb.rules.monitor import RuleMonitor as RuleMonitor
     from stream_nb.rules.sliding_apriori import SlidingApriori as SlidingApriori
     from stream_nb.storage import StateError as StateError
     from stream_nb.storage import dumps as dumps
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "NaiveBayes": "bayes.naive_bayes",
     "OnlineAdaBoost": "boosting.online_adaboost",
+    "RuleMonitor": "rules.monitor",
     "SlidingApriori": "rules.sliding_apriori",
     "StateError": "storage",
     "dumps": "storage",
