@@ -1,0 +1,1 @@
+"""The two client libraries behind the interface of `consumers.kafka.client`."""

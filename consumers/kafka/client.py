@@ -1,0 +1,153 @@
+"""All that the service asks of a Kafka client library.
+
+Adapters raise `UserError` for what an operator must fix, and `KafkaFailure` for every other error.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from consumers.kafka.settings import KafkaSettings
+from consumers.records import Headers, Record
+from consumers.state.entries import Partition
+
+REQUEST_SECONDS = 10.0
+OFFSET_MARK = "stream-nb"
+"""The metadata of the offsets that we commit. Tools that reset offsets leave it out."""
+
+
+_FOR_THE_OPERATOR = re.compile(
+    "AUTHORIZATION|AUTHENTICATION|SASL|POLICYVIOLATION|KafkaConfiguration"
+    "|INVALID(ARG|CONFIG|TOPIC|SESSIONTIMEOUT|TRANSACTIONTIMEOUT)|INCONSISTENTGROUP",
+    re.IGNORECASE,
+)
+
+
+class KafkaFailure(Exception):
+    """An error that may pass. A writer that raised it must not be used again."""
+
+
+class TooLarge(Exception):
+    """The record was not sent, and the transaction can go on."""
+
+
+class Topic(NamedTuple):
+    id: str
+    """In hexadecimal; empty on a broker that has no topic ids."""
+    partitions: int
+    replicas: int
+
+
+class GroupOffset(NamedTuple):
+    offset: int
+    ours: bool
+
+
+class Progress(NamedTuple):
+    position: int
+    """Every committed record before this offset has been returned."""
+    end: int | None
+    """The high watermark in the last fetch; None before the first."""
+
+
+class Membership(NamedTuple):
+    shards: frozenset[int]
+    member_id: str
+    metadata: Any
+    """The client's own proof of this generation of the group."""
+
+
+class Reader(Protocol):
+    """Reads the committed records of fixed partitions, from explicit offsets."""
+
+    def poll(self, limit: int, seconds: float) -> list[Record]:
+        """Returns as soon as there is a record."""
+
+    def progress(self) -> dict[Partition, Progress]: ...
+
+    def pause(self, partition: Partition, paused: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    """A transactional producer."""
+
+    def fence(self) -> None:
+        """End the transactions of every earlier producer with this id, and bar them from writing."""
+
+    def begin(self) -> None: ...
+
+    def send(
+        self, topic: str, value: bytes | None, key: bytes | None, partition: int, headers: Headers
+    ) -> None:
+        """Partition -1 chooses one by the key."""
+
+    def send_answers(self, topic: str, values: Sequence[bytes], records: Sequence[Record]) -> None:
+        """Send each value under its record's key and partition number. None may be too large."""
+
+    def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
+        """Send the record whose offset `commit` returns."""
+
+    def commit(self, offsets: Mapping[Partition, int], group: str, member: Membership | None) -> int | None:
+        """Commit the records and the group's offsets. With `member`, only while that generation lasts."""
+
+    def close(self) -> None: ...
+
+
+class Group(Protocol):
+    """A member of the workers' group. It fetches nothing: its partitions stand for shards."""
+
+    def poll(self, seconds: float) -> Membership | None:
+        """None while it is not in the group."""
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """Makes readers, writers and group members, and administers topics. Any thread may call it."""
+
+    def reader(self, group: str, starts: Mapping[Partition, int]) -> Reader: ...
+
+    def writer(self, transactional_id: str, timeout_seconds: float, max_bytes: int) -> Writer: ...
+
+    def group(self, name: str, topic: str) -> Group: ...
+
+    def topics(self, names: Iterable[str]) -> dict[str, Topic]:
+        """Those that exist."""
+
+    def topic_settings(self, names: Iterable[str]) -> dict[str, dict[str, str]]: ...
+
+    def create_topic(self, name: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+        """Does nothing if it exists."""
+
+    def grow_topic(self, name: str, partitions: int) -> None: ...
+
+    def log_offsets(
+        self, partitions: Iterable[Partition], which: Literal["start", "stable", "end"]
+    ) -> dict[Partition, int]:
+        """The first offset, the end of what is committed, or the end of all that is written."""
+
+    def group_offsets(self, group: str) -> dict[Partition, GroupOffset]: ...
+
+    def group_members(self, group: str) -> set[str]: ...
+
+    def delete_before(self, partition: Partition, offset: int) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def connect(settings: KafkaSettings) -> Client:
+    """Only the chosen library is imported."""
+    if settings.client == "confluent":
+        from consumers.kafka.adapters.confluent import ConfluentClient
+
+        return ConfluentClient(settings)
+    from consumers.kafka.adapters.kafka_python import KafkaPythonClient
+
+    return KafkaPythonClient(settings)
+
+
+def is_for_the_operator(error_name: str) -> bool:
+    """Whether trying again cannot help. The libraries spell Kafka's error names differently."""
+    return bool(_FOR_THE_OPERATOR.search(error_name.replace("_", "")))

@@ -1,0 +1,164 @@
+"""Merging a shard's partitions by time.
+
+Kafka hands over a backlog a fetch of one partition at a time, which would look like drift to a learner and
+would put labels days away from their events.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from consumers.kafka.client import Progress, Reader
+from consumers.records import PARTITION, TIMESTAMP, TOPIC, Record
+from consumers.state.entries import Partition
+
+POLL_RECORDS = 2000
+_HELD_RECORDS = 100_000
+_HELD_BYTES = 64 << 20
+_ASK_AFTER_SECONDS = 0.25
+_partition_of = itemgetter(TOPIC, PARTITION)
+
+
+@dataclass
+class _Lane:
+    """The records of one partition that were fetched and wait for their turn."""
+
+    partition: Partition
+    progress: Progress
+    records: list[Record] = field(default_factory=list)
+    times: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
+    record_bytes: int = 0
+    paused: bool = False
+    open_until: int | None = None
+    """A high watermark before which all that is unread belongs to open transactions."""
+
+    @property
+    def at_end(self) -> bool:
+        position, end = self.progress
+        return end is not None and (position >= end or end == self.open_until)
+
+    def turns(self) -> NDArray[np.float64]:
+        """The time at which each record goes, never falling, so that offsets stay in order.
+
+        A record goes no later than the next, so that one wild timestamp holds nothing back. The last
+        record therefore waits for its successor, if one is to come.
+        """
+        turns = np.minimum(self.times[:-1], self.times[1:])
+        return np.maximum.accumulate(np.append(turns, self.times[-1:]) if self.at_end else turns)
+
+
+class OrderedInput:
+    """Gives records by (time, topic, partition, offset), waiting for any partition that has unread ones.
+
+    `offsets` always holds the position after the records given so far. `stable_ends` asks the broker where
+    the committed records of some partitions end.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        offsets: Mapping[Partition, int],
+        stable_ends: Callable[[list[Partition]], dict[Partition, int]],
+        order_time: Callable[[Record], int] | None = None,
+    ) -> None:
+        self.offsets = dict(offsets)
+        self._reader, self._stable_ends = reader, stable_ends
+        self._time_of = order_time or itemgetter(TIMESTAMP)
+        self._lanes = {partition: _Lane(partition, Progress(at, None)) for partition, at in offsets.items()}
+        self._ready: list[Record] = []
+        self._ready_from: list[int] = []
+        self._last_poll_full = False
+        self._waiting_since = time.monotonic()
+
+    @property
+    def dry(self) -> bool:
+        """Whether all that had arrived has been given."""
+        return not self._ready and not self._last_poll_full
+
+    def lag(self) -> dict[Partition, int]:
+        ends = {partition: lane.progress.end for partition, lane in self._lanes.items()}
+        return {
+            partition: max(end - self.offsets[partition], 0)
+            for partition, end in ends.items()
+            if end is not None
+        }
+
+    def take(self, limit: int, seconds: float) -> list[Record]:
+        if not self._ready:
+            self._fetch(seconds)
+        batch, lanes = self._ready[:limit], self._ready_from[:limit]
+        del self._ready[:limit], self._ready_from[:limit]
+        for record in dict(zip(lanes, batch, strict=True)).values():
+            self.offsets[record[1], record[2]] = record[3] + 1
+        if not self._ready:
+            # Step over commit markers, or lag would never reach zero.
+            self.offsets.update(
+                {at: lane.progress.position for at, lane in self._lanes.items() if not lane.records}
+            )
+        return batch
+
+    def _fetch(self, seconds: float) -> None:
+        records = self._reader.poll(POLL_RECORDS, seconds)
+        self._last_poll_full = len(records) == POLL_RECORDS
+        for partition, progress in self._reader.progress().items():
+            self._lanes[partition].progress = progress
+        if len(self._lanes) == 1:
+            self._ready, self._ready_from = records, [0] * len(records)
+            return
+        for partition, group in groupby(records, _partition_of):
+            lane, run = self._lanes[partition], list(group)
+            lane.records += run
+            lane.times = np.append(lane.times, np.fromiter(map(self._time_of, run), np.float64, len(run)))
+            lane.record_bytes = len(run[len(run) // 2][5] or b"")
+        if any(lane.records for lane in self._lanes.values()):
+            self._merge()
+            self._bound_memory()
+        if self._ready or not any(lane.records for lane in self._lanes.values()):
+            self._waiting_since = time.monotonic()
+        elif time.monotonic() - self._waiting_since > _ASK_AFTER_SECONDS:
+            self._pass_open_transactions()
+
+    def _merge(self) -> None:
+        lanes = list(self._lanes.values())
+        if any(len(lane.records) < 2 and not lane.at_end for lane in lanes):
+            return
+        lanes = [lane for lane in lanes if lane.records]
+        turns = [lane.turns() for lane in lanes]
+        unfinished = [(turns[n][-1], n) for n, lane in enumerate(lanes) if not lane.at_end]
+        horizon, slowest = min(unfinished, default=(np.inf, len(lanes)))
+        counts = [
+            int(t.searchsorted(horizon, "right" if n <= slowest else "left")) for n, t in enumerate(turns)
+        ]
+        order = np.concatenate([t[:count] for t, count in zip(turns, counts, strict=True)]).argsort(
+            kind="stable"
+        )
+        due: list[Record] = []
+        for lane, count in zip(lanes, counts, strict=True):
+            due += lane.records[:count]
+            del lane.records[:count]
+            lane.times = lane.times[count:]
+        self._ready = list(map(due.__getitem__, order.tolist()))
+        self._ready_from = np.repeat(np.arange(len(lanes)), counts)[order].tolist()
+
+    def _bound_memory(self) -> None:
+        for lane in self._lanes.values():
+            held = len(lane.records)
+            share = len(self._lanes) * held * max(1 / _HELD_RECORDS, lane.record_bytes / _HELD_BYTES)
+            paused = held > 2 and share > (0.5 if lane.paused else 1)
+            if paused != lane.paused:
+                self._reader.pause(lane.partition, paused)
+                lane.paused = paused
+
+    def _pass_open_transactions(self) -> None:
+        """A partition whose unread records are all uncommitted has nothing to wait for."""
+        awaited = [at for at, lane in self._lanes.items() if len(lane.records) < 2 and not lane.at_end]
+        for partition, stable_end in self._stable_ends(awaited).items():
+            lane = self._lanes[partition]
+            if lane.progress.position >= stable_end:
+                lane.open_until = lane.progress.end
+        self._waiting_since = time.monotonic()

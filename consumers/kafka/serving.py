@@ -1,0 +1,165 @@
+"""The thread that serves one shard for as long as this worker owns it."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+
+from consumers.config.service import ServiceConfig
+from consumers.kafka.client import Client, KafkaFailure, Membership
+from consumers.kafka.metrics import LoopMetrics
+from consumers.kafka.ordering import POLL_RECORDS, OrderedInput
+from consumers.kafka.positions import check_not_reset, starting_positions
+from consumers.kafka.shard import Shard
+from consumers.kafka.topics import Layout
+from consumers.kafka.transactions import TIMEOUT_SECONDS
+from consumers.status import Status
+
+COMMIT_SECONDS = 0.1
+_BATCH_SECONDS = 0.05
+_CHECK_SECONDS = 5.0
+_STEADY_SECONDS = 60.0
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Context:
+    """What the shards of a worker share."""
+
+    client: Client
+    config: ServiceConfig
+    status: Status
+    metrics: LoopMetrics
+    membership: Callable[[], Membership | None]
+
+
+class _Released(Exception):
+    pass
+
+
+class ShardThread(threading.Thread):
+    """Every error takes one path: drop the models and the producer, prove ownership again, and recover."""
+
+    def __init__(self, context: Context, layout: Layout, index: int) -> None:
+        super().__init__(name=f"shard-{index}", daemon=True)
+        self.layout, self.index = layout, index
+        self.last_beat = time.monotonic()
+        self.error: BaseException | None = None
+        """What ended the thread, and must end the worker."""
+        self.failing: tuple[float, str] | None = None
+        """Since when Kafka errors have kept the shard from committing, and the last of them."""
+        self._context = context
+        self._leaving = threading.Event()
+        self._owned = True
+
+    def finish(self) -> None:
+        """Commit, write a snapshot and end."""
+        self._leaving.set()
+
+    def release(self) -> None:
+        """End now. The next owner does again what was not committed."""
+        self._owned = False
+        self._leaving.set()
+
+    def run(self) -> None:
+        failures = 0
+        while not self._leaving.is_set():
+            started = time.monotonic()
+            try:
+                # Longer each time, in case it is the size of a transaction that makes it fail.
+                self._serve(TIMEOUT_SECONDS * 2 ** min(max(failures - 1, 0), 4))
+            except _Released:
+                return
+            except KafkaFailure as failure:
+                failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
+                self.failing = (self.failing[0] if self.failing else time.monotonic(), str(failure))
+                if self._owned:
+                    self._context.metrics.failures.inc()
+                    _log.warning("Shard %d goes back to its last commit. %s", self.index, failure)
+                self._leaving.wait(min(0.1 * failures, 2))
+            except BaseException as error:
+                self.error = error
+                return
+
+    def _beat(self) -> None:
+        self.last_beat = time.monotonic()
+        if not self._owned:
+            raise _Released
+
+    def _beat_while_starting(self) -> None:
+        self._beat()
+        if self._leaving.is_set():
+            raise _Released
+
+    def _serve(self, timeout_seconds: float) -> None:
+        client, config, metrics = self._context.client, self._context.config, self._context.metrics
+        partitions, started = self.layout.partitions(self.index), time.monotonic()
+        with ExitStack() as stack:
+            stack.callback(metrics.forget, self.index, partitions)
+            shard = Shard(client, config, self.layout, self.index, metrics, timeout_seconds)
+            stack.callback(shard.close)
+            self._recover(shard)
+            starts = {partition: shard.positions.offsets[partition] for partition in partitions}
+            reader = stack.enter_context(closing(client.reader(config.name, starts)))
+            source = OrderedInput(
+                reader, starts, lambda some: client.log_offsets(some, "stable"), shard.pipeline.order_time
+            )
+            metrics.recovery.observe(seconds := time.monotonic() - started)
+            _log.info(
+                "Serving shard %d from record %d, after %.1f s", self.index, shard.pipeline.seq, seconds
+            )
+            self._context.status.pipelines[self.index] = shard.pipeline
+            stack.callback(self._context.status.pipelines.pop, self.index)
+            self._consume(shard, source)
+            shard.finish(self._beat)
+
+    def _recover(self, shard: Shard) -> None:
+        client, config = self._context.client, self._context.config
+        self._beat_while_starting()
+        member = self._context.membership()
+        if member is None or self.index not in member.shards:
+            raise KafkaFailure("this worker is not in the group")
+        shard.take_over(member)
+        ran_before = shard.recover(self._beat_while_starting)
+        shard.positions = starting_positions(client, config, self.layout, self.index, shard.positions)
+        changed = shard.pipeline.config != config
+        outputs = shard.pipeline.reconfigure(config)
+        if changed or not ran_before:
+            shard.save_change(outputs, self._beat)
+
+    def _consume(self, shard: Shard, source: OrderedInput) -> None:
+        limit, uncommitted = 16, False
+        committed = checked = reported = time.monotonic()
+        while not self._leaving.is_set():
+            if source.dry:
+                # What arrives during that commit then goes into the very next one.
+                shard.settle()
+            records = source.take(limit, 0 if uncommitted or shard.writing_snapshot else 0.1)
+            started = time.monotonic()
+            if records:
+                shard.apply(records)
+                uncommitted = True
+            shard.positions.offsets.update(source.offsets)
+            now = self.last_beat = time.monotonic()
+            # Batches shrink for a slow learner, so that commits and stops stay prompt.
+            if now - started > _BATCH_SECONDS:
+                limit = max(limit // 2, 1)
+            elif len(records) == limit:
+                limit = min(limit * 2, POLL_RECORDS)
+            if source.dry or now - committed > COMMIT_SECONDS:
+                shard.commit()
+                committed, uncommitted = time.monotonic(), False
+            if now - reported > 0.25:
+                self._context.metrics.lag(self.index, source.lag())
+                reported = now
+            if now - checked > _CHECK_SECONDS:
+                self._look_for_reset(source)
+                self.failing, checked = None, time.monotonic()
+        self._beat()
+
+    def _look_for_reset(self, source: OrderedInput) -> None:
+        config = self._context.config
+        with suppress(KafkaFailure):
+            check_not_reset(config, source.offsets, self._context.client.group_offsets(config.name))

@@ -1,0 +1,159 @@
+"""A worker: a member of the service's group that serves the shards which Kafka hands it."""
+
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import TypeVar
+
+from consumers.config.service import ServiceConfig
+from consumers.errors import UserError
+from consumers.kafka.client import Client, Group, KafkaFailure, Membership, connect
+from consumers.kafka.metrics import LoopMetrics
+from consumers.kafka.serving import Context, ShardThread
+from consumers.kafka.topics import Layout, Names, prepare_topics
+from consumers.pipeline.pipeline import Pipeline
+from consumers.status import Status
+
+START_SECONDS = 30.0
+"""How long the brokers and the input topics may take to appear."""
+_LAYOUT_SECONDS = 5.0
+_PROBLEM_AFTER_SECONDS = 30.0
+_log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class _Stopped(Exception):
+    pass
+
+
+def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> None:
+    """Serve until `stop` is set. Raises `UserError` for what an operator must fix."""
+    settings = config.kafka
+    assert settings is not None
+    metrics = LoopMetrics(status.registry)
+    metrics.shards_configured.set(config.shards)
+    metrics.shards_active.set_function(lambda: len(status.pipelines))
+
+    def patiently(step: Callable[[], T]) -> T:
+        return _retry(step, f"Cannot start on {settings.servers}", stop)
+
+    with suppress(_Stopped), closing(patiently(lambda: connect(settings))) as client:
+        layout = patiently(lambda: prepare_topics(client, config))
+        Pipeline(config).warm_up()
+        _calm_garbage_collector()
+        names = Names(config.name)
+        group = patiently(lambda: client.group(names.workers_group, names.state))
+        try:
+            _Worker(client, config, status, metrics, layout).run(group, stop)
+        finally:
+            status.ready = False
+            with suppress(KafkaFailure):
+                group.close()
+
+
+def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
+    started, warned = time.monotonic(), False
+    while not stop.is_set():
+        try:
+            return step()
+        except KafkaFailure as failure:
+            waited = time.monotonic() - started
+            if waited > START_SECONDS:
+                raise UserError(f"{what}: {failure}") from None
+            if waited > 1 and not warned:
+                _log.warning("%s yet: %s", what, failure)
+                warned = True
+        stop.wait(0.1 if waited < 1 else 0.5)
+    raise _Stopped
+
+
+def _calm_garbage_collector() -> None:
+    """A batch is thousands of short-lived containers and no cycles; by default it is scanned many times."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
+class _Worker:
+    def __init__(
+        self, client: Client, config: ServiceConfig, status: Status, metrics: LoopMetrics, layout: Layout
+    ) -> None:
+        self._context = Context(client, config, status, metrics, lambda: self._membership)
+        self._layout = layout
+        self._membership: Membership | None = None
+        self._shards: dict[int, ShardThread] = {}
+        self._started = False
+        self._cut_off: tuple[float, str] | None = None
+        self._error: BaseException | None = None
+        self._ended = threading.Event()
+
+    def run(self, group: Group, stop: threading.Event) -> None:
+        threading.Thread(target=self._watch_layout, name="layout", daemon=True).start()
+        try:
+            while not stop.is_set() and self._error is None:
+                self._follow(group)
+                self._report()
+        finally:
+            self._ended.set()
+            for shard in self._shards.values():
+                shard.finish()
+            # Leaving the group only now lets the next owner start from the last snapshot.
+            for shard in self._shards.values():
+                shard.join()
+                self._error = self._error or shard.error
+        if self._error:
+            self._context.status.problem = str(self._error)
+            raise self._error
+
+    def _follow(self, group: Group) -> None:
+        """Start and end threads to match what the group assigns. The rebalance itself waits for nothing."""
+        before = self._membership
+        try:
+            self._membership = group.poll(0.1)
+        except KafkaFailure as failure:
+            _log.warning("The workers' group reports: %s", failure)
+            time.sleep(0.1)
+        owned = self._membership.shards if self._membership else frozenset()
+        if self._membership and (before is None or before.shards != owned):
+            _log.info(
+                "In the group, with %s", f"shards {sorted(owned)}" if owned else "no shard: standing by"
+            )
+        for index, shard in list(self._shards.items()):
+            if not shard.is_alive():
+                self._error = self._error or self._shards.pop(index).error
+            elif index not in owned:
+                shard.release()
+            elif shard.layout != self._layout:
+                shard.finish()
+        for index in owned - self._shards.keys() if self._error is None else ():
+            self._shards[index] = ShardThread(self._context, self._layout, index)
+            self._shards[index].start()
+
+    def _report(self) -> None:
+        status, now = self._context.status, time.monotonic()
+        # The first time, readiness also means that `start: latest` has fixed its offsets.
+        self._started |= self._membership is not None and self._membership.shards <= status.pipelines.keys()
+        status.ready = self._started and self._membership is not None and self._cut_off is None
+        status.last_beat = min((shard.last_beat for shard in self._shards.values()), default=now)
+        troubles = filter(None, [self._cut_off, *(shard.failing for shard in self._shards.values())])
+        status.problem = next((why for since, why in troubles if now - since > _PROBLEM_AFTER_SECONDS), None)
+
+    def _watch_layout(self) -> None:
+        """Clients notice neither new partitions of an assigned topic nor a topic that was made again."""
+        while not self._ended.wait(_LAYOUT_SECONDS):
+            try:
+                layout = prepare_topics(self._context.client, self._context.config)
+            except KafkaFailure as failure:
+                if self._cut_off is None:
+                    _log.warning("Cannot check the topics: %s", failure)
+                self._cut_off = (self._cut_off[0] if self._cut_off else time.monotonic(), str(failure))
+            except BaseException as error:
+                self._error = self._error if self._ended.is_set() else error
+                return
+            else:
+                if layout != self._layout:
+                    _log.info("The topics have changed, so the shards start again")
+                self._layout, self._cut_off = layout, None

@@ -1,0 +1,90 @@
+"""What a snapshot and a journal entry hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import ormsgpack
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from consumers.records import Failure, Record
+from stream_nb.storage import State, pack_parts, refusing_damage, unpack
+
+Partition = tuple[str, int]
+"""A topic and a partition number."""
+
+_QUIET = ConfigDict(hide_input_in_errors=True)
+_Offset = Annotated[int, Field(ge=0, lt=1 << 63)]
+_POSITIONS = TypeAdapter(tuple[list[tuple[str, int, _Offset]], dict[str, str]], config=_QUIET)
+_RECORDS = TypeAdapter(list[Record], config=_QUIET)
+_FAILURES = TypeAdapter(list[Failure], config=_QUIET)
+
+
+@dataclass
+class Positions:
+    """Where a shard goes on reading."""
+
+    offsets: dict[Partition, int] = field(default_factory=dict)
+    topic_ids: dict[str, str] = field(default_factory=dict)
+    """Offsets mean nothing in another topic of the same name."""
+
+    def copy(self) -> "Positions":
+        return Positions(dict(self.offsets), dict(self.topic_ids))
+
+    def to_plain(self) -> list[Any]:
+        return [[[*partition, offset] for partition, offset in self.offsets.items()], self.topic_ids]
+
+    @classmethod
+    def from_plain(cls, plain: Any) -> "Positions":
+        offsets, topic_ids = _POSITIONS.validate_python(plain)
+        return cls({(topic, number): offset for topic, number, offset in offsets}, topic_ids)
+
+
+@dataclass
+class Snapshot:
+    pipeline: State
+    positions: Positions
+    shards: int
+
+    def packed(self) -> Iterator[memoryview]:
+        return pack_parts(
+            {"pipeline": self.pipeline, "positions": self.positions.to_plain(), "shards": self.shards}
+        )
+
+    @classmethod
+    def unpack(cls, data: bytes | bytearray) -> "Snapshot":
+        plain = unpack(data)
+        with refusing_damage():
+            return cls(plain["pipeline"], Positions.from_plain(plain["positions"]), int(plain["shards"]))
+
+
+@dataclass
+class JournalEntry:
+    """The records that one transaction applied, in the order applied."""
+
+    batches: list[bytes] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    positions: Positions = field(default_factory=Positions)
+
+    def add(self, records: list[Record], failures: list[Failure]) -> None:
+        # Packed at once, while the records are in the CPU's cache. `pack` would box each tuple.
+        self.batches.append(ormsgpack.packb(records))
+        self.failures += failures
+
+    def records(self) -> list[Record]:
+        with refusing_damage():
+            return [
+                one for batch in self.batches for one in _RECORDS.validate_python(ormsgpack.unpackb(batch))
+            ]
+
+    def packed(self) -> Iterator[memoryview]:
+        return pack_parts(
+            {"batches": self.batches, "failures": self.failures, "positions": self.positions.to_plain()}
+        )
+
+    @classmethod
+    def unpack(cls, data: bytes | bytearray) -> "JournalEntry":
+        plain = unpack(data)
+        with refusing_damage():
+            failures = _FAILURES.validate_python(plain["failures"])
+            return cls(plain["batches"], failures, Positions.from_plain(plain["positions"]))

@@ -1,0 +1,101 @@
+"""Rebuilding a shard's pipeline from its snapshot and journal."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from consumers.config.service import ServiceConfig
+from consumers.errors import UserError
+from consumers.pipeline.pipeline import Pipeline
+from consumers.records import Failure, Record
+from consumers.state.entries import JournalEntry, Positions, Snapshot
+from consumers.state.parts import History, join
+from stream_nb.storage import StateError, require
+
+_REPLAY_BATCH = 1000
+_log = logging.getLogger(__name__)
+
+
+class DamagedState(UserError):
+    """Neither the last snapshot nor an earlier one leads to the shard's last commit."""
+
+
+@dataclass
+class Restored:
+    pipeline: Pipeline
+    """Still under the configuration of its snapshot."""
+    positions: Positions
+    shards: int
+    era: str
+    snapshot_offset: int
+    snapshot_bytes: int
+    snapshot_timestamp: int
+    snapshot_seq: int
+    fell_back: bool
+
+
+def restore(
+    read: Callable[[], Iterable[Record]],
+    config: ServiceConfig,
+    shard: int,
+    tick: Callable[[], None] = lambda: None,
+) -> Restored | None:
+    """The shard as of its last commit, or None if it has never run.
+
+    `read` gives the shard's partition of the state topic, and is called again after a damaged snapshot.
+    `tick` is called between steps, and may raise to give up.
+    """
+    problems: list[str] = []
+    before = None
+    while (history := join(read(), before)).snapshot:
+        before = history.snapshot.offset
+        try:
+            return _replay(history, config, shard, tick, fell_back=bool(problems))
+        except StateError as error:
+            problems.append(f"from the snapshot at offset {before}: {error}")
+            _log.error("Shard %d cannot be restored %s", shard, problems[-1])
+    if history.last_era is None:
+        return None
+    raise DamagedState(
+        f"Shard {shard} cannot be restored from {config.name}.state "
+        f"({'; '.join(problems) or 'it has a journal but no snapshot'}). Nothing was changed. "
+        "To discard what it learned and go on, run `stream-nb state reset CONFIG`."
+    )
+
+
+def _replay(
+    history: History, config: ServiceConfig, shard: int, tick: Callable[[], None], fell_back: bool
+) -> Restored:
+    stored = history.snapshot
+    assert stored is not None
+    require(history.last_era == stored.era, "the configuration or the models were changed after it")
+    size, snapshot = len(stored.data), Snapshot.unpack(stored.data)
+    stored.data = bytearray()  # It may be gigabytes, and the pipeline is about to make a copy.
+    pipeline, positions = Pipeline.from_state(snapshot.pipeline, config, shard), snapshot.positions
+    snapshot_seq = pipeline.seq
+    records: list[Record] = []
+    failures: list[Failure] = []
+    for joined in history.journal:
+        expected = pipeline.seq + len(records)
+        require(
+            (joined.era, joined.seq) == (stored.era, expected), f"the journal breaks at record {expected}"
+        )
+        entry = JournalEntry.unpack(joined.data)
+        records += entry.records()
+        failures += entry.failures
+        positions = entry.positions
+        if len(records) >= _REPLAY_BATCH or joined is history.journal[-1]:
+            tick()
+            pipeline.process(records, failures)
+            records, failures = [], []
+    return Restored(
+        pipeline,
+        positions,
+        snapshot.shards,
+        stored.era,
+        stored.offset,
+        size,
+        stored.timestamp,
+        snapshot_seq,
+        fell_back,
+    )
