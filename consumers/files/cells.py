@@ -135,7 +135,11 @@ def plan_columns(
     numeric = {}
     for name, cells in zip(names, filled, strict=True):
         found = list(filter(None, map(readings, cells)))
-        if len(found) >= NUMERIC_SHARE * len(cells) and name != wanted.id and name not in options.split:
+        if name == wanted.id or name in options.split:
+            continue
+        if name in wanted.baskets:
+            _warn_of_joined_items(name, cells)
+        elif len(found) >= NUMERIC_SHARE * len(cells):
             numeric[name] = found
         elif name not in wanted.names:
             _warn_of_units(name, cells)
@@ -165,3 +169,11 @@ def _warn_of_units(name: str, cells: list[str]) -> None:
             name,
             cells[0],
         )
+
+
+def _warn_of_joined_items(name: str, cells: list[str]) -> None:
+    for separator in ";|,":
+        if sum(separator in cell and cell[0] not in "[{" for cell in cells) > len(cells) / 4:
+            remedy = f"If they are lists, add --split '{name}={separator}'."
+            _log.warning("Each cell of column %r is read as one item. %s", name, remedy)
+            return

@@ -21,7 +21,14 @@ _log = logging.getLogger(__name__)
 
 
 def wanted_by(config: ServiceConfig) -> Wanted:
-    return Wanted(required=tuple(config.fields_read()), id=config.input.id)
+    sections = [learner.section for learner in config.learners.values()]
+    named = [name for each in sections for key in ("types", "include", "exclude") for name in each.get(key) or ()]
+    return Wanted(
+        required=tuple(config.fields_read()),
+        optional=tuple(name for name in named if isinstance(name, str)),
+        id=config.input.id,
+        baskets=tuple(each["items"] for each in sections if "items" in each),
+    )
 
 
 def feed(pipeline: Pipeline, blocks: Iterable[Block]) -> Iterator[Outputs]:

@@ -40,6 +40,8 @@ class Wanted:
     optional: tuple[str, ...] = ()
     id: str | None = None
     """Its cells are never read as fractions: "12e3" is an id, not 12000."""
+    baskets: tuple[str, ...] = ()
+    """The columns that should hold lists."""
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -57,6 +57,23 @@ def test_real_tables_give_the_predictions_of_their_json_twins(run, tmp_path, nam
     assert predictions(tmp_path)[:3000] == expected
 
 
+def test_a_field_is_excluded_however_its_column_is_spelt(run, tmp_path):
+    learners = {"risk": {**RISK["risk"], "exclude": ["charge_back"]}}
+    results = []
+    for header in ("charge_back", "Charge Back"):
+        (tmp_path / "a.csv").write_text(f"order_id,{header},fraud\n" + "1,a,no\n2,b,yes\n" * 9)
+        run(tmp_path / "a.csv", learners=learners)
+        results.append(predictions(tmp_path))
+    assert results[0] == results[1]
+
+
+def test_items_joined_in_one_cell_are_noticed_and_can_be_split(run, tmp_path):
+    (tmp_path / "a.csv").write_text("order_id,items\n" + "1,tea|milk\n2,soap\n" * 100)
+    assert "--split 'items=|'" in run(tmp_path / "a.csv", learners={"b": BASKETS}).err
+    run(tmp_path / "a.csv", "--split", "items=|", learners={"b": BASKETS})
+    assert ["tea"] in [rule["antecedent"] for rule in read_lines(tmp_path / "out" / "rules.jsonl")]
+
+
 def test_the_rules_file_holds_only_the_final_rules(run, tmp_path):
     run(write_lines(tmp_path / "a.jsonl", islice(orders(season_orders=1000), 2000)), learners={"b": BASKETS})
     rules = read_lines(tmp_path / "out" / "rules.jsonl")

@@ -1,1 +1,0 @@
-from tests.harness.command import stream_nb as stream_nb
