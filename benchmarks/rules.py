@@ -1,5 +1,6 @@
 """The cost of a slide, against pyfim mining the window again."""
 
+import gc
 import multiprocessing
 import random
 import resource
@@ -94,6 +95,7 @@ def peak_megabytes():
 
 
 def main():
+    gc.set_threshold(100_000)  # as the command does
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         peak = pool.submit(peak_megabytes).result()
     report("Peak memory: a window of a million retail baskets", peak, "MB", at_most=1000)

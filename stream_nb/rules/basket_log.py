@@ -2,13 +2,16 @@
 
 from array import array
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
+from operator import iadd
 from typing import Any, Self
 
 import numpy as np
 
 from stream_nb.compiled import kernel
-from stream_nb.rules.items import NO_ITEM, Ints, Longs, Vocabulary, at_least, items_of
+from stream_nb.rules.arrays import Ints, Longs, at_least
+from stream_nb.rules.items import items_of
+from stream_nb.rules.vocabulary import NO_ITEM, Vocabulary
 from stream_nb.storage import State, checked_array, require
 
 _FLAT = frozenset({list, tuple, set, frozenset})
@@ -38,15 +41,14 @@ class BasketLog:
     def append(self, baskets: Sequence[Any]) -> None:
         if len(self._new_ids) + len(self._new_lengths) > _BUFFERED:
             self.flush()
-        id_of = self.vocabulary.__getitem__
         if not _FLAT.issuperset(map(type, baskets)):
             baskets = [basket if type(basket) in _FLAT else items_of(basket) for basket in baskets]
         try:
-            ids = list(map(id_of, chain.from_iterable(baskets)))
+            ids = self.vocabulary.ids(reduce(iadd, baskets, []))
         except TypeError:  # a list or an object stands among the items
             baskets = list(map(items_of, baskets))
-            ids = list(map(id_of, chain.from_iterable(baskets)))
-        self._new_ids.fromlist(ids)
+            ids = self.vocabulary.ids(reduce(iadd, baskets, []))
+        self._new_ids.frombytes(ids.tobytes())
         self._new_lengths.fromlist(list(map(len, baskets)))
         self.end += len(baskets)
 
@@ -70,9 +72,10 @@ class BasketLog:
         first = max(self.first, min(self.keep_from, position))
         offsets = self.offsets[first - self.first : position - self.first + 1]
         kept = slice(offsets[0], offsets[-1])
-        room = (kept.stop - kept.start + len(arriving)) * 3 // 2 + 1024
-        self.ids, self.gaps = _with_room(self.ids[kept], room), _with_room(self.gaps[kept], room)
-        self.offsets = _with_room(offsets - offsets[0], (self.end - first) * 3 // 2 + 1024)
+        room = kept.stop - kept.start + len(arriving)
+        self.ids = _to_front(self.ids, kept, room)
+        self.gaps = _to_front(self.gaps, kept, room)
+        self.offsets = _to_front(offsets - offsets[0], slice(0, len(offsets)), self.end - first + 1)
         self.first = first
         known = len(self.vocabulary.item_of)
         used = at_least(self.latest, known, -1)[:known] >= first
@@ -106,10 +109,12 @@ class BasketLog:
         return log
 
 
-def _with_room(values: Any, room: int) -> Any:
-    larger = np.empty(room, values.dtype)
-    larger[: len(values)] = values
-    return larger
+def _to_front(values: Any, kept: slice, needed: int) -> Any:
+    """Move the kept values to the front, of a new array if this one would soon be full or is far too long."""
+    fits = needed * 9 // 8 + 512 <= len(values) <= 4 * needed + 1024
+    moved = values if fits else np.empty(needed * 11 // 8 + 1024, values.dtype)
+    moved[: kept.stop - kept.start] = values[kept]
+    return moved
 
 
 @kernel

@@ -6,14 +6,14 @@ from typing import Any, cast
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
-from numpy.typing import NDArray
 
 from stream_nb.compiled import kernel
+from stream_nb.rules.arrays import Ints, Longs, Words, at_least
 from stream_nb.rules.basket_log import BasketLog
-from stream_nb.rules.items import NO_ITEM, Ints, Longs, at_least
+from stream_nb.rules.vocabulary import NO_ITEM
 
-Words = NDArray[np.uint64]
 NO_SLOT = -1
+SPARE_SLOTS = 64
 
 
 def _popcount(_context: Any, _word: Any) -> Any:
@@ -32,10 +32,10 @@ class Bitmaps:
     def __init__(self, log: BasketLog, start: int, slots: int, baskets: int) -> None:
         self.log = log
         self.start = self.end = start
-        self.bits: Words = np.zeros((slots, baskets // 64 + 1), np.uint64)
+        self.bits: Words = np.zeros((slots + SPARE_SLOTS, baskets // 64 + 1), np.uint64)
         self.counts: Ints = np.zeros(0, np.int32)
         self.slot_of: Ints = np.zeros(0, np.int32)
-        self.id_at: Ints = np.full(slots, NO_ITEM, np.int32)
+        self.id_at: Ints = np.full(len(self.bits), NO_ITEM, np.int32)
         self._fit_vocabulary()
 
     def _fit_vocabulary(self) -> None:
@@ -96,7 +96,7 @@ def tally(counts: Ints, log: BasketLog, low: int, high: int, step: int) -> None:
 @kernel
 def _tally(counts: Ints, ids: Ints, step: int) -> None:
     for at in range(len(ids)):
-        counts[ids[at]] += step
+        counts[np.uint32(ids[at])] += step
 
 
 @kernel
@@ -104,9 +104,10 @@ def _flip(bits: Words, slot_of: Ints, ids: Ints, offsets: Longs, low: int, high:
     for position in range(low, high):
         word, bit = (position >> 6) % bits.shape[1], np.uint64(1 << (position & 63))
         for at in range(offsets[position - low], offsets[position - low + 1]):
-            slot = slot_of[ids[at]]
-            if slot != NO_SLOT:
-                bits[slot, word] ^= bit
+            slot = slot_of[np.uint32(ids[np.uint64(at)])]
+            bits[np.uint32(max(slot, 0)), word] ^= bit * np.uint64(
+                slot != NO_SLOT
+            )  # a branch would be a guess
 
 
 @kernel

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from stream_nb.rules import levels
+from stream_nb.rules.arrays import Ints
 from stream_nb.rules.bitmaps import Bitmaps, tally
-from stream_nb.rules.items import NO_ITEM, Ints
 from stream_nb.rules.lattice import Lattice
 from stream_nb.rules.levels import NO_CANDIDATES, UNKNOWN, Level
 from stream_nb.rules.pairs import PairCounts
+from stream_nb.rules.vocabulary import NO_ITEM
 from stream_nb.rules.windows import Window
 
 MAX_ITEMS = 8192
@@ -42,18 +43,17 @@ class ItemsetCounter:
         self._follow_window(threshold)
         fails, fits, rung, stride = -1, None, self._rung, 1
         found: list[Level] = []
-        bitmaps = self._bitmaps
         # Whether a rung fits is monotone, so starting from the last answer changes only the cost.
         while fits is None or fits - fails > 1:
             attempt = self._grow(self._raised(threshold, rung))
             if attempt is None:
                 fails = rung
             else:
-                fits, found, bitmaps = rung, attempt, self._bitmaps
+                fits, found, layout = rung, attempt, self._bitmaps.id_at
             rung = fails + stride if fits is None else max(fits - stride, (fails + fits) // 2)
             stride *= 2
         threshold = self._raised(threshold, fits)
-        if bitmaps is not self._bitmaps:  # a later attempt gave the items other slots
+        if layout is not self._bitmaps.id_at:  # a later attempt gave the items other slots
             found = self._grow(threshold) or []
         self._rung, self._levels = fits, found
         lattice = Lattice(found, self._bitmaps.id_at, self._window.log.vocabulary, threshold)
@@ -67,17 +67,18 @@ class ItemsetCounter:
         window = self._window
         self._levels = []
         self._moved = np.zeros((2, 0, 0), np.uint64)
-        self._bitmaps = Bitmaps(window.log, window.start, items + min(items // 4, 1024) + 64, window.room())
+        self._bitmaps = Bitmaps(window.log, window.start, items + min(items // 4, 512), window.room())
         self._pairs = PairCounts(self._bitmaps)
 
     def _follow_window(self, threshold: int) -> None:
-        window, bitmaps = self._window, self._bitmaps
+        window = self._window
         window.log.flush()
-        left, entered = (bitmaps.start, window.start), (bitmaps.end, window.end)
+        left, entered = (self._bitmaps.start, window.start), (self._bitmaps.end, window.end)
         most = max(left[1] - left[0], entered[1] - entered[0])
-        if 2 * most >= len(window) or not bitmaps.can_cover(window.start, window.end):
+        if 2 * most >= len(window) or not self._bitmaps.can_cover(window.start, window.end):
             self._recount(threshold)
             return
+        bitmaps = self._bitmaps
         bitmaps.cover(window.start, window.end)
         self._moved = np.zeros((2, len(bitmaps.id_at), most // 64 + 1), np.uint64)
         for moved, stretch, step in zip(self._moved, (left, entered), (-1, 1), strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from stream_nb.rules.alert import Figures, RuleAlert
 from stream_nb.rules.generation import RuleFinder
 from stream_nb.rules.related_changes import Links, groups, links_of
-from stream_nb.rules.rule import spell
+from stream_nb.rules.rule import Columns, RuleTable, spell
 from stream_nb.rules.significance import KINDS, MEASURES, critical_log_p, find_changes
 from stream_nb.rules.sliding_apriori import SlidingApriori
 from stream_nb.rules.watch_list import LOOKS, MAX_WATCHED, WIDTH, WatchList
 from stream_nb.storage import State, checked_array
 
 EARLY_WATCH = 0.125
-"""A rule is watched from this share of `min_confidence` on, so that a new one need not fill the window."""
+"""A pair is watched from this share of `min_confidence` on, so that a new rule need not fill the window."""
+LOOKS_PER_WINDOW = 24
+"""With many rules and short slides, some slides are not tested: the shortest test spans a sixteenth."""
 RELATED_SHOWN = 10
 
 
@@ -24,6 +27,8 @@ class _Change(NamedTuple):
     row: int
     alert: RuleAlert
     links: Links
+    rank: tuple[float, ...]
+    """Of related changes, the one of the least rank is reported."""
 
 
 class ChangeDetector:
@@ -43,15 +48,23 @@ class ChangeDetector:
         self.watched = WatchList(miner.baskets)
         self._reported: dict[int, int] = {}
         """For each mark that a change offered, the position at which it was reported."""
+        self._next_look = 0
 
     def look(self) -> list[RuleAlert]:
-        miner, window = self._miner, self._miner.baskets
-        if not window.filled or not len(window):
+        window = self._miner.baskets
+        if not window.filled or not len(window) or window.end < self._next_look:
             return []
-        self.watched.watch(self._finder.find(miner.mine(), EARLY_WATCH * miner.min_confidence, True))
+        self.watched.watch(self._candidates())
+        self._next_look = window.end + min(len(window) // LOOKS_PER_WINDOW, 2 * len(self.watched))
         self.watched.count()
         self._forget_old_reports()
         return self._report([change for change in self._changes() if not self._already_told(change)])
+
+    def _candidates(self) -> RuleTable:
+        lattice, confidence = self._miner.mine(), self._miner.min_confidence
+        table = self._finder.find(lattice, EARLY_WATCH * confidence, informative=True)
+        pairs = lattice.lengths.take(table.nodes[:, 0]) == 2
+        return table.take(np.flatnonzero(pairs | (Columns(table.counts).confidence >= confidence)))
 
     def _forget_old_reports(self) -> None:
         first = self._miner.baskets.history_start
@@ -71,9 +84,8 @@ class ChangeDetector:
         verdicts, log_ps = np.zeros((len(watched), 3), np.int64), np.zeros(len(watched))
         find_changes(watched.totals, critical, *bars, *self._effects, verdicts, log_ps)
         rows = [row for row in np.flatnonzero(verdicts[:, 0]).tolist() if common[watched.ids[row]].all()]
-        breadth = watched.totals[rows, -1, 1] - watched.totals[rows, 0, 1]
-        order = np.lexsort((-breadth, log_ps[rows], verdicts[rows, 1], watched.lengths[rows]))
-        return [self._describe(rows[at], verdicts[rows[at]].tolist(), log_ps[rows[at]]) for at in order]
+        changes = [self._describe(row, verdicts[row].tolist(), float(log_ps[row])) for row in rows]
+        return sorted(changes, key=attrgetter("rank"))
 
     def _describe(self, row: int, verdict: list[int], log_p: float) -> _Change:
         watched, window = self.watched, self._miner.baskets
@@ -87,7 +99,12 @@ class ChangeDetector:
         )
         fingerprints = window.log.vocabulary.fingerprints(ids).tolist()
         item_counts = watched.item_counts(ids, totals[:, 0].tolist()).tolist()
-        return _Change(row, alert, links_of(fingerprints, item_counts, measure, before, after))
+        stretches = zip((before, after), item_counts[0], strict=True)
+        lift = max(both * baskets / (left * right) for (baskets, left, both), right in stretches if both)
+        # Short first; then sure and particular, as a new item also makes a rule with every common one.
+        breadth = before.antecedent_count + after.antecedent_count
+        rank = len(ids), verdict[1], log_p * math.log1p(lift), -breadth, alert.rule_key
+        return _Change(row, alert, links_of(fingerprints, item_counts, measure, before, after), rank)
 
     def _already_told(self, change: _Change) -> bool:
         """If a related change was reported inside the compared baskets, compare from there on instead.
@@ -117,7 +134,7 @@ class ChangeDetector:
 
     def to_state(self) -> State:
         reported = np.array(sorted(self._reported.items()), np.int64).reshape(-1, 2)
-        return {"watched": self.watched.to_state(), "reported": reported}
+        return {"watched": self.watched.to_state(), "reported": reported, "next_look": self._next_look}
 
     def restore(self, state: State) -> None:
         """Take over a `to_state`, once the miner has its baskets back."""
@@ -125,4 +142,4 @@ class ChangeDetector:
         self.watched.restore(state["watched"])
         reported = checked_array(state["reported"], np.int64, (None, 2))
         checked_array(reported[:, 1], np.int64, (None,), (0, self._miner.baskets.end + 1))
-        self._reported = dict(reported.tolist())
+        self._reported, self._next_look = dict(reported.tolist()), int(state["next_look"])

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.compiled import kernel
-from stream_nb.rules.items import Flags, Ints, Item
+from stream_nb.rules.arrays import Flags, Ints
+from stream_nb.rules.items import Item
 from stream_nb.rules.lattice import Lattice
 from stream_nb.rules.rule import RuleTable
 

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.rules.items import Flags, Ints, Item, Vocabulary
+from stream_nb.rules.arrays import Flags, Ints, Words
+from stream_nb.rules.items import Item
 from stream_nb.rules.levels import Level
+from stream_nb.rules.vocabulary import Vocabulary
 
 
 class Lattice:
@@ -39,7 +42,7 @@ class Lattice:
         return subsets
 
     @cached_property
-    def fingerprints(self) -> NDArray[np.uint64]:
+    def fingerprints(self) -> Words:
         """A hash of each itemset that depends on its items alone."""
         return self._fold(self._vocabulary.fingerprints(self._item_ids), np.add, 0)
 
@@ -54,7 +57,7 @@ class Lattice:
     def _item_ids(self) -> Ints:
         return self._id_at[self._levels[1].slots[:, 0]]
 
-    def _fold(self, of_items: NDArray[np.generic], combine: np.ufunc, of_nothing: int) -> NDArray:  # type: ignore[type-arg]
+    def _fold(self, of_items: NDArray[Any], combine: np.ufunc, of_nothing: int) -> NDArray[Any]:
         of_slots = np.zeros(len(self._id_at), of_items.dtype)
         of_slots[self._levels[1].slots[:, 0]] = of_items
         parts = [np.array([of_nothing], of_items.dtype)]
@@ -62,20 +65,20 @@ class Lattice:
             parts.append(combine(parts[-1].take(level.subsets[:, -1]), of_slots.take(level.slots[:, -1])))
         return np.concatenate(parts)
 
-    def ids(self, nodes: Ints) -> list[list[int]]:
-        """The item ids of these itemsets."""
-        found: list[list[int]] = [[] for _ in range(len(nodes))]
-        lengths = self.lengths[nodes]
-        for length in np.unique(lengths).tolist():
-            rows = np.flatnonzero(lengths == length)
-            slots = self._levels[length].slots[nodes[rows] - self._bounds[length]]
-            for row, ids in zip(rows.tolist(), self._id_at[slots].tolist(), strict=True):
-                found[row] = ids
-        return found
+    def items(self, nodes: Ints, of_id: Callable[[int], Any] | None = None) -> list[list[Any]]:
+        """The items of these itemsets, or `of_id` of their ids."""
+        of_id = of_id or self._vocabulary.item_of.__getitem__
+        lengths = self.lengths.take(nodes)
+        order = np.argsort(lengths, kind="stable")
+        found: list[list[Any]] = []
+        for length, size in enumerate(np.bincount(lengths).tolist()):
+            rows = nodes.take(order[len(found) : len(found) + size]) - self._bounds[length]
+            ids = self._id_at.take(self._levels[length].slots.take(rows, axis=0)).ravel().tolist()
+            found += np.fromiter(map(of_id, ids), object, len(ids)).reshape(size, length).tolist()
+        return list(map(found.__getitem__, np.argsort(order).tolist()))
 
     def itemsets(self, nodes: Ints) -> list[frozenset[Item]]:
         """These itemsets, with one object for each distinct node."""
         distinct, places = np.unique(nodes, return_inverse=True)
-        item_of = self._vocabulary.item_of.__getitem__
-        itemsets = [frozenset(map(item_of, ids)) for ids in self.ids(distinct)]
+        itemsets = list(map(frozenset, self.items(distinct)))
         return list(map(itemsets.__getitem__, places.tolist()))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_nb.compiled import inlined, kernel
-from stream_nb.rules.bitmaps import Words, popcount
-from stream_nb.rules.items import Ints
+from stream_nb.rules.arrays import Ints, Words
+from stream_nb.rules.bitmaps import popcount
 
 UNKNOWN = -1
 

@@ -6,8 +6,8 @@ Nearly all of Apriori's failed candidates are pairs, and a basket touches few of
 import numpy as np
 
 from stream_nb.compiled import kernel
-from stream_nb.rules.bitmaps import NO_SLOT, Bitmaps, Words, popcount
-from stream_nb.rules.items import Ints, Longs
+from stream_nb.rules.arrays import Ints, Longs, Words
+from stream_nb.rules.bitmaps import NO_SLOT, Bitmaps, popcount
 
 
 class PairCounts:
@@ -27,7 +27,7 @@ class PairCounts:
 
     def add_baskets(self, low: int, high: int, step: int) -> None:
         log, slot_of = self._bitmaps.log, self._bitmaps.slot_of
-        offsets, basket = log.since(low)[: high - low + 1], np.empty(len(self._rows), np.int32)
+        offsets, basket = log.since(low)[: high - low + 1], np.empty(len(self._rows) + 1, np.int32)
         _add_baskets(
             self._counts, self._rows, self._marks, self._floor, slot_of, log.ids, offsets, step, basket
         )
@@ -68,16 +68,16 @@ def _add_baskets(
     for index in range(len(offsets) - 1):
         size = 0
         for at in range(offsets[index], offsets[index + 1]):
-            slot = slot_of[ids[at]]
-            if slot != NO_SLOT:
-                for earlier in range(size):
-                    a, b = np.uint32(min(slot, basket[earlier])), np.uint32(max(slot, basket[earlier]))
-                    cell = np.uint64(rows[a] + b)
-                    counts[cell] += step
-                    if counts[cell] == floor:
-                        marks[a, b >> 6] |= np.uint64(1 << (b & 63))
-                basket[size] = slot
-                size += 1
+            basket[size] = slot = slot_of[np.uint32(ids[np.uint64(at)])]
+            size += slot != NO_SLOT
+        for later in range(1, size):
+            slot = basket[later]
+            for earlier in range(later):
+                a, b = np.uint32(min(slot, basket[earlier])), np.uint32(max(slot, basket[earlier]))
+                cell = np.uint64(rows[a] + b)
+                counts[cell] += step
+                if counts[cell] == floor:
+                    marks[a, b >> 6] |= np.uint64(1 << (b & 63))
 
 
 @kernel

@@ -3,51 +3,70 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from stream_nb.rules.items import Ints, Item, Longs, in_order
+from stream_nb.rules.arrays import Ints, Longs, Words
+from stream_nb.rules.items import Item, in_order
 from stream_nb.rules.lattice import Lattice
 
 
-class Rule(NamedTuple):
-    """Baskets that hold the antecedent tend to hold the consequent."""
+class Measures:
+    """How strong a rule is. The counts may also be arrays, with one entry for each of many rules."""
+
+    __slots__ = ()
+    count: Any
+    antecedent_count: Any
+    consequent_count: Any
+    baskets: Any
+
+    @property
+    def support(self) -> Any:
+        return self.count / self.baskets
+
+    @property
+    def confidence(self) -> Any:
+        return self.count / self.antecedent_count
+
+    @property
+    def lift(self) -> Any:
+        return self.count * self.baskets / (self.antecedent_count * self.consequent_count)
+
+    @property
+    def leverage(self) -> Any:
+        return (self.count * self.baskets - self.antecedent_count * self.consequent_count) / self.baskets**2
+
+    @property
+    def conviction(self) -> Any:
+        """Infinite for a rule without exceptions."""
+        expected = self.antecedent_count * (self.baskets - self.consequent_count)
+        misses = self.antecedent_count - self.count
+        if isinstance(misses, int) and not misses:
+            return math.inf
+        return expected / (misses * self.baskets)
+
+
+@dataclass(slots=True, unsafe_hash=True)
+class Rule(Measures):
+    """Baskets that hold the antecedent tend to hold the consequent. `count` of them hold both."""
 
     antecedent: frozenset[Item]
     consequent: frozenset[Item]
-    count: int  # type: ignore[assignment]
-    """Baskets that hold both."""
+    count: int
     antecedent_count: int
     consequent_count: int
     baskets: int
 
-    @property
-    def support(self) -> float:
-        return self.count / self.baskets
-
-    @property
-    def confidence(self) -> float:
-        return self.count / self.antecedent_count
-
-    @property
-    def lift(self) -> float:
-        return self.count * self.baskets / (self.antecedent_count * self.consequent_count)
-
-    @property
-    def leverage(self) -> float:
-        return (self.count * self.baskets - self.antecedent_count * self.consequent_count) / self.baskets**2
-
-    @property
-    def conviction(self) -> float:
-        """Infinite for a rule without exceptions."""
-        misses = self.antecedent_count - self.count
-        expected = self.antecedent_count * (self.baskets - self.consequent_count)
-        return expected / (misses * self.baskets) if misses else math.inf
-
     def __str__(self) -> str:
         return spell(self.antecedent, self.consequent)
+
+
+class Columns(Measures):
+    """The measures of many rules, from rows of their four counts."""
+
+    def __init__(self, counts: Longs) -> None:
+        self.count, self.antecedent_count, self.consequent_count, self.baskets = counts.T.astype(np.float64)
 
 
 def spell(antecedent: frozenset[Item], consequent: frozenset[Item]) -> str:
@@ -67,7 +86,7 @@ class RuleTable:
         return len(self.nodes)
 
     @cached_property
-    def keys(self) -> NDArray[np.uint64]:
+    def keys(self) -> Words:
         """A hash of each rule that depends on its items alone."""
         sides = self.lattice.fingerprints
         return sides.take(self.nodes[:, 1]) * np.uint64(0x9E3779B97F4A7C15) + sides.take(self.nodes[:, 2])
@@ -82,10 +101,6 @@ class RuleTable:
     def take(self, rows: Longs) -> Self:
         return type(self)(self.lattice, self.nodes.take(rows, axis=0), self.threshold)
 
-    def by_key(self) -> Self:
-        """In an order that does not depend on how the window came to be."""
-        return self.take(np.argsort(self.keys))
-
     def rules(self) -> list[Rule]:
         sides = self.lattice.itemsets(self.nodes[:, 1:].ravel())
-        return list(map(Rule._make, zip(sides[::2], sides[1::2], *self.counts.T.tolist(), strict=True)))
+        return list(map(Rule, sides[::2], sides[1::2], *self.counts.T.tolist()))

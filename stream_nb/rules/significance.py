@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stream_nb.compiled import kernel
-from stream_nb.rules.items import Longs
+from stream_nb.rules.arrays import Longs
 
 MEASURES = ("confidence", "support")
 KINDS = ("appeared", "strengthened", "disappeared", "weakened")

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stream_nb.compiled import kernel
-from stream_nb.rules.bitmaps import Bitmaps, Words, popcount
-from stream_nb.rules.items import NO_ITEM, Ints, Item, Longs, in_order
+from stream_nb.rules.arrays import Ints, Longs, Words, find_hashes
+from stream_nb.rules.bitmaps import Bitmaps, popcount
+from stream_nb.rules.items import Item, in_order
 from stream_nb.rules.rule import RuleTable
+from stream_nb.rules.vocabulary import NO_ITEM
 from stream_nb.rules.windows import Window
 from stream_nb.storage import State, checked_array, require
 
@@ -22,11 +23,11 @@ _AT, _LEFT, _BOTH = range(3)
 
 
 class WatchList:
-    """Rules in the order of their keys. One stays for as long as the history holds a window that had it."""
+    """Rules in no fixed order. One stays for as long as the history holds a window that had it."""
 
     def __init__(self, window: Window) -> None:
         self._window = window
-        self.keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
+        self.keys: Words = np.zeros(0, np.uint64)
         self.ids: Ints = np.zeros((0, WIDTH), np.int32)
         """The consequent, then the antecedent, padded by repeating an item."""
         self.lengths: Longs = np.zeros(0, np.int64)
@@ -42,19 +43,19 @@ class WatchList:
 
     def watch(self, table: RuleTable) -> None:
         """Add the rules of the present window, and drop those that have been absent for too long."""
-        window, table = self._window, table.by_key()
-        places = np.searchsorted(self.keys, table.keys)
+        window = self._window
         current = self._seen >= window.history_start
-        known = places < len(self)
-        known[known] = (self.keys[places[known]] == table.keys[known]) & current[places[known]]
-        self._seen[places[known]] = window.start
-        new = table.take(np.flatnonzero(~known & (table.lattice.lengths[table.nodes[:, 0]] <= WIDTH)))
-        sides = table.lattice.ids(new.nodes[:, 1:].ravel())
+        rows, places = find_hashes(self.keys, table.keys)
+        self._seen[places[current[places]]] = window.start
+        is_new = table.lattice.lengths.take(table.nodes[:, 0]) <= WIDTH
+        is_new[rows] &= ~current[places]
+        new = table.take(np.flatnonzero(is_new))
+        sides = table.lattice.items(new.nodes[:, 1:].ravel(), int)
         rules = [right + left for left, right in zip(sides[::2], sides[1::2], strict=True)]
         self._extend(np.flatnonzero(current), new.keys, rules, np.full(len(new), window.start), 0)
 
     def _extend(
-        self, kept: Longs, keys: NDArray[np.uint64], rules: list[list[int]], seen: Longs, since: Longs | int
+        self, kept: Longs, keys: Words, rules: list[list[int]], seen: Longs, since: Longs | int
     ) -> None:
         if len(kept) == len(self) and not rules:
             return
@@ -65,7 +66,6 @@ class WatchList:
         all_keys, all_seen = np.append(self.keys, keys), np.append(self._seen, seen)
         if len(rows) > MAX_WATCHED:
             rows = rows[np.lexsort((all_keys[rows], all_seen[rows]))[-MAX_WATCHED:]]
-        rows = rows[np.argsort(all_keys[rows], kind="stable")]
         self.keys, self._seen = all_keys[rows], all_seen[rows]
         self.ids = np.concatenate([self.ids, ids]).take(rows, axis=0)
         self.lengths = np.append(self.lengths, np.array(list(map(len, rules)), np.int64))[rows]
@@ -90,8 +90,8 @@ class WatchList:
                 bitmaps.release(tracked[~needed[tracked]])
             bitmaps.track(bitmaps.untracked(ids))
         else:
-            room = max(window.end - first, 2 * window.room()) * 9 // 8
-            bitmaps = self.bitmaps = Bitmaps(window.log, first, len(ids) * 5 // 4 + 64, room)
+            room = max(window.end - first, 2 * window.room()) + len(window) // 4
+            bitmaps = self.bitmaps = Bitmaps(window.log, first, len(ids) * 9 // 8, room)
             bitmaps.track(ids)
             bitmaps.cover(first, window.end)
             self.totals = _uncounted(len(self))
@@ -118,6 +118,7 @@ class WatchList:
 
     def to_state(self) -> State:
         rows = np.flatnonzero(self._seen >= self._window.history_start)
+        rows = rows[np.argsort(self.keys[rows])]
         rules = [[items[0], *in_order(items[1:])] for items in map(self.items, rows.tolist())]
         return {"keys": self.keys[rows], "rules": rules, "seen": self._seen[rows], "since": self.since[rows]}
 

@@ -55,8 +55,8 @@ class Window(ABC):
 
     def _move(self, start: int) -> None:
         self.start = start
-        # The miner subtracts the baskets that left since it last ran, unless that is most of a window.
-        self.log.keep_from = min(start - len(self) // 2, self._oldest_needed())
+        # Counts are updated by subtracting the baskets that have left since they were last used.
+        self.log.keep_from = min(start - len(self) // 2, self._oldest_needed() - len(self) // 8)
 
     def _oldest_needed(self) -> int:
         return self.history_start if self.keeps_history else self.start

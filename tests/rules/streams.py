@@ -30,9 +30,11 @@ def background(rng, size):
     return [[*rng.choice(menu), f"x{rng.randrange(40)}"] for _ in range(size)]
 
 
-def config_with(**options):
+def config_with(source=None, **options):
     learner = {"type": "apriori", **({} if "fields" in options else {"items": "items"}), **options}
-    return parse_config({"name": "shop", "input": {"topic": "orders"}, "learners": {"baskets": learner}})
+    return parse_config(
+        {"name": "shop", "input": {"topic": "orders", **(source or {})}, "learners": {"baskets": learner}}
+    )
 
 
 def pipeline_with(**options):

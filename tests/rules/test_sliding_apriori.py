@@ -118,6 +118,17 @@ def test_forms_of_a_basket(basket, items):
     assert stream_nb.loads(stream_nb.dumps(miner)).itemsets() == {frozenset([item]): 2 for item in items}
 
 
+@pytest.mark.parametrize("odd", ["", "a\0b", "\ud800", "é" * 300, 5, None])
+def test_a_large_batch_of_texts_is_read_like_single_baskets(odd):
+    baskets = [[f"order-{row}", f"shop-{row % 7}", odd if row % 900 == 5 else "a"] for row in range(6000)]
+    batched, single = SlidingApriori(300, 0, max_length=2), SlidingApriori(300, 0, max_length=2)
+    for start in [*range(0, 6000, 100), *range(0, 3000, 100)]:  # ids are recycled, and their items return
+        batched.update_many(baskets[start : start + 100])
+        for basket in baskets[start : start + 100]:
+            single.update(basket)
+        assert batched.itemsets() == single.itemsets()
+
+
 def test_an_empty_miner_finds_nothing():
     miner = pickle.loads(pickle.dumps(SlidingApriori()))
     assert (miner.itemsets(), miner.rules(), miner.effective_support) == ({}, [], 0.01)

@@ -17,6 +17,8 @@ def baskets_of(batch: Batch, options: AprioriOptions) -> list[Any]:
     """A list of items for each event, or None where it has none of the fields. Lists may be the event's."""
     listed = [None] * len(batch.records) if options.items is None else batch.columns[options.items]
     if not options.fields:
+        if set(map(type, listed)) <= {list}:
+            return listed
         return [basket if type(basket) is list or basket is None else items_of(basket) for basket in listed]
     baskets = [[] if basket is None else items_of(basket) for basket in listed]
     if EVERY_FIELD in options.fields:

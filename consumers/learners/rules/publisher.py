@@ -1,27 +1,40 @@
 """Keeps the compacted rules topic in step with the miner, writing only what changed."""
 
+from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from consumers.records import Message
-from stream_nb.rules.items import Longs, in_order
-from stream_nb.rules.rule import Rule, RuleTable
+from stream_nb.rules.arrays import Longs, Words, find_hashes
+from stream_nb.rules.items import in_order
+from stream_nb.rules.rule import Columns, RuleTable
 from stream_nb.storage import State, checked_array, require
+
+_MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
+_FIELDS = (
+    "id",
+    "antecedent",
+    "consequent",
+    "count",
+    "antecedent_count",
+    "consequent_count",
+    "baskets",
+    *_MEASURES,
+)
 
 
 class RulePublisher:
     def __init__(self, learner: str, shard: int, tolerance: float) -> None:
-        self._source = {"learner": learner, "shard": shard}
-        self._prefix, self._tolerance = f"{learner}:{shard}:", tolerance
+        self._learner, self._shard, self._tolerance = learner, shard, tolerance
         self._clear()
 
     def _clear(self) -> None:
-        self._keys: NDArray[np.uint64] = np.zeros(0, np.uint64)
+        self._keys: Words = np.zeros(0, np.uint64)
         self._counts: Longs = np.zeros((0, 4), np.int64)
-        """As last published, in the order of `_keys`, which are sorted."""
+        """As last published, in the order of `_keys`."""
         self._records: dict[int, bytes] = {}
         self._cut = False
 
@@ -29,48 +42,60 @@ class RulePublisher:
         return len(self._keys)
 
     def id_of(self, key: int) -> str:
-        return f"{self._prefix}{key:016x}"
+        return self._ids(np.array([key], np.uint64))[0]
 
     def publish(self, table: RuleTable, seq: int, effective_support: float, cut: bool) -> list[Message]:
         """Tombstones, then records, each in the order of their ids."""
-        table = table.by_key()
         keys, counts = table.keys, table.counts.copy()
-        places = np.searchsorted(self._keys, keys)
-        known = np.flatnonzero(places < len(self))
-        known = known[self._keys[places[known]] == keys[known]]
-        stays = np.zeros(len(self), np.bool_)
-        stays[places[known]] = True
-        messages = self._tombstones(self._keys[~stays], seq)
-
+        known, places = find_hashes(self._keys, keys)
+        messages = self._tombstones(np.delete(self._keys, places), seq)
         due = np.ones(len(keys), np.bool_)
-        if cut == self._cut:
-            published = self._counts.take(places[known], axis=0)
-            due[known] = self._moved(published, counts.take(known, axis=0))
-            counts[known] = np.where(due[known, None], counts[known], published)
+        if cut == self._cut and len(known):
+            sources = np.zeros(len(keys), np.int64)
+            sources[known] = places
+            published = self._counts.take(sources, axis=0)
+            due[known] = self._moved(published, counts).take(known)
+            published[due] = counts[due]
+            counts = published
         self._keys, self._counts, self._cut = keys, counts, cut
-
         rows = np.flatnonzero(due)
-        context = {**self._source, "seq": seq, "effective_support": effective_support, "cut": cut}
-        for key, rule in zip(keys[rows].tolist(), table.take(rows).rules(), strict=True):
-            rule_id = self.id_of(key)
-            # orjson leaves room after its bytes; a copy keeps the stored record small.
-            self._records[key] = record = bytes(
-                memoryview(orjson.dumps({"id": rule_id, **figures(rule), **context}))
-            )
-            messages.append(Message(seq, rule_id.encode(), record))
-        return messages
+        context = {"learner": self._learner, "shard": self._shard, "seq": seq}
+        context |= {"effective_support": effective_support, "cut": cut}
+        return messages + self._write(table.take(rows[np.argsort(keys[rows])]), seq, context)
 
     def _moved(self, old: Longs, new: Longs) -> Any:
         if not self._tolerance:
             return (old != new).any(axis=1)
-        count, left, right, baskets = (new / old).T
-        ratios = count / baskets, count / left, count * baskets / (left * right)
+        before, after = Columns(old), Columns(new)
+        ratios = (
+            after.support / before.support,
+            after.confidence / before.confidence,
+            after.lift / before.lift,
+        )
         return np.logical_or.reduce([np.abs(ratio - 1) > self._tolerance for ratio in ratios])
 
-    def _tombstones(self, keys: NDArray[np.uint64], seq: int) -> list[Message]:
+    def _write(self, table: RuleTable, seq: int, context: dict[str, Any]) -> list[Message]:
+        sides = list(map(in_order, table.lattice.items(table.nodes[:, 1:].ravel())))
+        columns, ids = Columns(table.counts), self._ids(table.keys)
+        with np.errstate(divide="ignore", invalid="ignore"):  # JSON gets null for an infinite conviction
+            measures = [getattr(columns, name).tolist() for name in _MEASURES]
+        record, values = dict.fromkeys(_FIELDS) | context, []
+        for row in zip(ids, sides[::2], sides[1::2], *table.counts.T.tolist(), *measures, strict=True):
+            record.update(zip(_FIELDS, row, strict=True))
+            values.append(orjson.dumps(record))
+        # orjson leaves a kilobyte of room after its bytes, so keep copies.
+        values = [memoryview(value).tobytes() for value in values]
+        self._records.update(zip(table.keys.tolist(), values, strict=True))
+        return _messages(seq, ids, values)
+
+    def _ids(self, keys: Words) -> list[str]:
+        digits = keys.astype(">u8").tobytes().hex(" ", 8).split()
+        return list(map(f"{self._learner}:{self._shard}:".__add__, digits))
+
+    def _tombstones(self, keys: Words, seq: int) -> list[Message]:
         for key in keys.tolist():
             del self._records[key]
-        return [Message(seq, self.id_of(key).encode(), None) for key in keys.tolist()]
+        return _messages(seq, self._ids(np.sort(keys)), repeat(None))
 
     def retire(self, seq: int) -> list[Message]:
         messages = self._tombstones(self._keys, seq)
@@ -79,18 +104,13 @@ class RulePublisher:
 
     def strongest(self, most: int) -> list[dict[str, Any]]:
         """The published records with the highest leverage."""
-        count, left, right, baskets = self._counts.T
-        rows = np.argsort(left * right / baskets**2 - count / baskets, kind="stable")[:most]
+        rows = np.lexsort((self._keys, -Columns(self._counts).leverage))[:most]
         return [orjson.loads(self._records[key]) for key in self._keys[rows].tolist()]
 
     def to_state(self) -> State:
-        records = [self._records[key] for key in self._keys.tolist()]
-        return {
-            "keys": self._keys.copy(),
-            "counts": self._counts.copy(),
-            "records": records,
-            "cut": self._cut,
-        }
+        rows = np.argsort(self._keys)
+        records = [self._records[key] for key in self._keys[rows].tolist()]
+        return {"keys": self._keys[rows], "counts": self._counts[rows], "records": records, "cut": self._cut}
 
     def restore(self, state: State) -> None:
         self._keys = checked_array(state["keys"], np.uint64, (None,))
@@ -100,18 +120,5 @@ class RulePublisher:
         self._cut = bool(state["cut"])
 
 
-def figures(rule: Rule) -> dict[str, Any]:
-    """A rule as JSON. An infinite conviction is written as null."""
-    return {
-        "antecedent": in_order(rule.antecedent),
-        "consequent": in_order(rule.consequent),
-        "count": rule.count,
-        "antecedent_count": rule.antecedent_count,
-        "consequent_count": rule.consequent_count,
-        "baskets": rule.baskets,
-        "support": rule.support,
-        "confidence": rule.confidence,
-        "lift": rule.lift,
-        "leverage": rule.leverage,
-        "conviction": rule.conviction,
-    }
+def _messages(seq: int, ids: list[str], values: Iterable[bytes | None]) -> list[Message]:
+    return list(map(Message._make, zip(repeat(seq), map(str.encode, ids), values)))

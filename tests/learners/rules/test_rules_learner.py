@@ -7,7 +7,8 @@ from consumers.config.problems import ConfigError
 from consumers.errors import UserError
 from consumers.pipeline.pipeline import Pipeline
 from stream_nb import SlidingApriori
-from stream_nb.storage import pack, unpack
+from stream_nb.storage import pack
+from tests.harness.pipelines import metric, run_in_pieces
 from tests.rules import brute_force
 from tests.rules.brute_force import cut_at_random, drifting_baskets
 from tests.rules.streams import background, compacted, config_with, pipeline_with, records_of, with_rule
@@ -22,12 +23,6 @@ def counts_of(records):
         )
         for r in records
     }
-
-
-def metric(pipeline, name, **labels):
-    return sum(
-        s.value for s in pipeline.metrics() if s.metric.name == name and labels.items() <= s.labels.items()
-    )
 
 
 def test_the_unfiltered_topic_equals_a_recount_at_the_last_slide():
@@ -63,15 +58,10 @@ def test_outputs_and_state_do_not_depend_on_batches_or_restarts(options):
         10 * row + rng.randrange(300) + 9000 * (row > 3000) + 10**9 * (row % 777 == 0) for row in range(4000)
     ]
     records, config = records_of(baskets, times), config_with(**options)
-    whole, broken = Pipeline(config), Pipeline(config)
-    expected, rules, alerts = whole.process(records), [], []
-    for part in cut_at_random(rng, records, 90):
-        outputs = broken.process(part)
-        rules, alerts = rules + outputs.rules, alerts + outputs.alerts
-        if rng.random() < 0.3:
-            broken = Pipeline.from_state(unpack(pack(broken.to_state())), config)
-    assert rules == expected.rules != []
-    assert alerts == expected.alerts != []
+    whole = Pipeline(config)
+    broken, outputs = run_in_pieces(Pipeline(config), records, seed=0, longest=90, restart=0.3)
+    assert outputs == whole.process(records)
+    assert outputs.rules and outputs.alerts
     assert pack(broken.to_state()) == pack(whole.to_state())
 
 

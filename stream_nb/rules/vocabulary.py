@@ -1,0 +1,109 @@
+"""The small ids that stand for items."""
+
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.compiled import kernel
+from stream_nb.rules.arrays import Flags, Ints, Longs, Words, at_least
+from stream_nb.rules.items import Item, plain
+
+NO_ITEM = -1
+_RESERVED = 2
+_MEMO_BITS = 16
+_WORTH_A_KERNEL = 200
+
+
+class Vocabulary(dict[Item, int]):
+    """Maps an item to its id, and gives an unseen item a free one.
+
+    Which id an item gets depends on when ids were recycled, so no result may depend on it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        # 0 and 1 are their own ids and never keys: as keys they would also match False and True.
+        self.item_of: list[Item] = list(range(_RESERVED))
+        self._free: list[int] = []
+        self._fingerprints: Words = np.zeros(0, np.uint64)
+        self._memo: Longs = np.zeros((0, 2), np.int64)
+        """Recent texts as (hash, id). In a large dict, every lookup misses the CPU's cache several times."""
+
+    def __missing__(self, item: Item) -> int:
+        if type(item) is not str or not item:
+            if (item := plain(item)) is None:
+                return NO_ITEM
+            if item in self:
+                return self[item]
+            if isinstance(item, int) and 0 <= item < _RESERVED:
+                return item
+        if not self._free:
+            self._free.append(len(self.item_of))
+            self.item_of.append(None)
+        self[item] = item_id = self._free.pop()
+        self.item_of[item_id] = item
+        return item_id
+
+    def ids(self, items: list[Item]) -> Ints:
+        """Raises `TypeError` if an item is a list or a dict."""
+        text = _joined(items) if len(items) >= _WORTH_A_KERNEL else None
+        if text is None:
+            return np.fromiter(map(self.__getitem__, items), np.int32, len(items))
+        if not len(self._memo):
+            self._memo = np.zeros((1 << _MEMO_BITS, 2), np.int64)
+        ids, misses = np.empty(len(items), np.int32), np.empty((3, len(items)), np.int64)
+        rows, places, hashes = misses[:, : _recall(text, self._memo, ids, misses)]
+        ids[rows] = found = np.fromiter(
+            map(self.__getitem__, map(items.__getitem__, rows.tolist())), np.int64
+        )
+        self._memo[places] = np.column_stack([hashes, found])
+        return ids
+
+    def keep_only(self, used: Flags) -> None:
+        """Recycle every other id."""
+        self._free = (np.flatnonzero(~used[_RESERVED:]) + _RESERVED).tolist()
+        for item_id in self._free:
+            if (item := self.item_of[item_id]) is not None:
+                del self[item]
+                self.item_of[item_id] = None
+        self._memo[:, 0] *= used[self._memo[:, 1]]
+        self._fingerprints = at_least(self._fingerprints, len(used), 0)
+        self._fingerprints[self._free] = 0
+
+    def fingerprints(self, ids: Ints) -> Words:
+        """A hash of each item that is the same in every process and release."""
+        self._fingerprints = at_least(self._fingerprints, len(self.item_of), 0)
+        for item_id in ids[self._fingerprints[ids] == 0].tolist():
+            digest = blake2b(ascii(self.item_of[item_id]).encode(), digest_size=8).digest()
+            self._fingerprints[item_id] = int.from_bytes(digest, "big")
+        return self._fingerprints[ids]
+
+
+def _joined(items: list[Item]) -> NDArray[np.uint8] | None:
+    """The items as bytes with a zero after each, if all are texts without one."""
+    try:
+        text = np.frombuffer("\0".join(items).encode() + b"\0", np.uint8)  # type: ignore[arg-type]
+    except (TypeError, UnicodeError):
+        return None
+    return text if len(text) - np.count_nonzero(text) == len(items) else None
+
+
+@kernel
+def _recall(text: NDArray[np.uint8], memo: Longs, ids: Ints, misses: Longs) -> int:
+    # Two unrelated hashes, one for the place and one to compare, make 79 bits that must agree.
+    row, missed = 0, 0
+    first = second = np.uint64(1)
+    for at in range(len(text)):
+        first = (first ^ (first >> np.uint64(29)) ^ text[at]) * np.uint64(0x9E3779B97F4A7C15)
+        second = (second ^ (second >> np.uint64(31)) ^ text[at]) * np.uint64(0xC2B2AE3D27D4EB4F)
+        if text[at] == 0:
+            misses[1, row], misses[2, row] = first >> np.uint64(64 - _MEMO_BITS), np.int64(second) | 1
+            first = second = np.uint64(1)
+            row += 1
+    for row in range(len(ids)):
+        place, check = misses[1, row], misses[2, row]
+        ids[row] = memo[place, 1]
+        misses[0, missed], misses[1, missed], misses[2, missed] = row, place, check
+        missed += memo[place, 0] != check
+    return missed
