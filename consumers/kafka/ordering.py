@@ -18,6 +18,7 @@ from consumers.records import PARTITION, TIMESTAMP, TOPIC, Record
 from consumers.state.entries import Partition
 
 POLL_RECORDS = 2000
+_LOOK_AHEAD = 3
 _HELD_RECORDS = 100_000
 _HELD_BYTES = 64 << 20
 _ASK_AFTER_SECONDS = 0.25
@@ -42,14 +43,20 @@ class _Lane:
         position, end = self.progress
         return end is not None and (position >= end or end == self.open_until)
 
+    @property
+    def awaited(self) -> bool:
+        return len(self.records) <= _LOOK_AHEAD and not self.at_end
+
     def turns(self) -> NDArray[np.float64]:
         """The time at which each record goes, never falling, so that offsets stay in order.
 
-        A record goes no later than the next, so that one wild timestamp holds nothing back. The last
-        record therefore waits for its successor, if one is to come.
+        A record goes no later than the median of the next three, so a wild timestamp neither parks its
+        partition nor drags it forward. The last three therefore wait for those that are still to come.
         """
-        turns = np.minimum(self.times[:-1], self.times[1:])
-        return np.maximum.accumulate(np.append(turns, self.times[-1:]) if self.at_end else turns)
+        times = np.append(self.times, self.times[-1:].repeat(_LOOK_AHEAD)) if self.at_end else self.times
+        own, a, b, c = times[:-3], times[1:-2], times[2:-1], times[3:]
+        median = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+        return np.maximum.accumulate(np.minimum(own, median))
 
 
 class OrderedInput:
@@ -125,7 +132,7 @@ class OrderedInput:
 
     def _merge(self) -> None:
         lanes = list(self._lanes.values())
-        if any(len(lane.records) < 2 and not lane.at_end for lane in lanes):
+        if any(lane.awaited for lane in lanes):
             return
         lanes = [lane for lane in lanes if lane.records]
         turns = [lane.turns() for lane in lanes]
@@ -149,14 +156,14 @@ class OrderedInput:
         for lane in self._lanes.values():
             held = len(lane.records)
             share = len(self._lanes) * held * max(1 / _HELD_RECORDS, lane.record_bytes / _HELD_BYTES)
-            paused = held > 2 and share > (0.5 if lane.paused else 1)
+            paused = held > _LOOK_AHEAD and share > (0.5 if lane.paused else 1)
             if paused != lane.paused:
                 self._reader.pause(lane.partition, paused)
                 lane.paused = paused
 
     def _pass_open_transactions(self) -> None:
         """A partition whose unread records are all uncommitted has nothing to wait for."""
-        awaited = [at for at, lane in self._lanes.items() if len(lane.records) < 2 and not lane.at_end]
+        awaited = [at for at, lane in self._lanes.items() if lane.awaited]
         for partition, stable_end in self._stable_ends(awaited).items():
             lane = self._lanes[partition]
             if lane.progress.position >= stable_end:

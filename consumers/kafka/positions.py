@@ -45,7 +45,8 @@ def starting_positions(
     offsets = {at: offset for at, offset in stored.offsets.items() if at[0] not in recreated}
     if resume is None:
         _check_not_behind(config, shard, offsets, group)
-        check_not_reset(config, offsets, group)
+        if reset := describe_reset(config, offsets, group):
+            raise BrokenInput(reset)
     for at in partitions:
         if at in group and (resume == "group" or at not in offsets):
             offsets[at] = group[at].offset
@@ -60,17 +61,18 @@ def starting_positions(
     return Positions(offsets, stored.topic_ids | ids)
 
 
-def check_not_reset(
+def describe_reset(
     config: ServiceConfig, offsets: dict[Partition, int], group: dict[Partition, GroupOffset]
-) -> None:
+) -> str | None:
     for (topic, number), found in group.items():
         if not found.ours and offsets.get((topic, number), found.offset) != found.offset:
-            raise BrokenInput(
+            return (
                 f"Someone set the offset of the group {config.name} in {topic} partition {number} to "
                 f"{found.offset}, but the models have learned up to {offsets[topic, number]}. To follow that "
                 "offset and keep the models, run `stream-nb state resume CONFIG --from group`; to ignore it, "
                 "`stream-nb state resume CONFIG --from state`."
             )
+    return None
 
 
 def _check_not_behind(

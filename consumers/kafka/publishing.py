@@ -8,7 +8,12 @@ from consumers.kafka.client import TooLarge, Writer
 from consumers.kafka.topics import Names
 from consumers.records import HEADERS, KEY, DeadLetter, Headers, Outputs, Record
 
-_TRACE_HEADERS = ("traceparent", "tracestate", "baggage", "b3", "x-b3-", "uber-trace-id", "uberctx-", "x-datadog-", "x-amzn-trace-id", "x-cloud-trace-context", "sentry-trace", "elastic-apm-traceparent", "ot-tracer-", "ce_traceparent", "ce_tracestate")  # fmt: skip
+_TRACE_HEADERS = (
+    *("traceparent", "tracestate", "baggage", "ce_traceparent", "ce_tracestate", "elastic-apm-traceparent"),
+    *("b3", "x-b3-", "uber-trace-id", "uberctx-", "ot-tracer-", "sentry-trace"),
+    *("x-amzn-trace-id", "x-cloud-trace-context", "x-datadog-"),
+)
+"""How the names of tracing headers start."""
 _OURS = "stream-nb."
 _KEPT_OF_TOO_LARGE = 16 << 10
 _REASON_CHARACTERS = 2000

@@ -4,14 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from consumers.config.service import ServiceConfig
 from consumers.kafka.client import Client, KafkaFailure, Membership
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.ordering import POLL_RECORDS, OrderedInput
-from consumers.kafka.positions import check_not_reset, starting_positions
+from consumers.kafka.positions import describe_reset, starting_positions
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import Layout
 from consumers.kafka.transactions import TIMEOUT_SECONDS
@@ -161,5 +161,10 @@ class ShardThread(threading.Thread):
 
     def _look_for_reset(self, source: OrderedInput) -> None:
         config = self._context.config
-        with suppress(KafkaFailure):
-            check_not_reset(config, source.offsets, self._context.client.group_offsets(config.name))
+        try:
+            group = self._context.client.group_offsets(config.name)
+        except KafkaFailure:
+            return
+        if reset := describe_reset(config, source.offsets, group):
+            # A commit may be under way. Recovery looks again, and then knows.
+            raise KafkaFailure(reset)

@@ -87,13 +87,13 @@ class _Worker:
         self._shards: dict[int, ShardThread] = {}
         self._started = False
         self._cut_off: tuple[float, str] | None = None
-        self._error: BaseException | None = None
+        self._errors: list[BaseException] = []
         self._ended = threading.Event()
 
     def run(self, group: Group, stop: threading.Event) -> None:
         threading.Thread(target=self._watch_layout, name="layout", daemon=True).start()
         try:
-            while not stop.is_set() and self._error is None:
+            while not stop.is_set() and not self._errors:
                 self._follow(group)
                 self._report()
         finally:
@@ -103,10 +103,10 @@ class _Worker:
             # Leaving the group only now lets the next owner start from the last snapshot.
             for shard in self._shards.values():
                 shard.join()
-                self._error = self._error or shard.error
-        if self._error:
-            self._context.status.problem = str(self._error)
-            raise self._error
+                self._errors += filter(None, [shard.error])
+        if self._errors:
+            self._context.status.problem = str(self._errors[0])
+            raise self._errors[0]
 
     def _follow(self, group: Group) -> None:
         """Start and end threads to match what the group assigns. The rebalance itself waits for nothing."""
@@ -123,12 +123,12 @@ class _Worker:
             )
         for index, shard in list(self._shards.items()):
             if not shard.is_alive():
-                self._error = self._error or self._shards.pop(index).error
+                self._errors += filter(None, [self._shards.pop(index).error])
             elif index not in owned:
                 shard.release()
             elif shard.layout != self._layout:
                 shard.finish()
-        for index in owned - self._shards.keys() if self._error is None else ():
+        for index in () if self._errors else owned - self._shards.keys():
             self._shards[index] = ShardThread(self._context, self._layout, index)
             self._shards[index].start()
 
@@ -151,7 +151,8 @@ class _Worker:
                     _log.warning("Cannot check the topics: %s", failure)
                 self._cut_off = (self._cut_off[0] if self._cut_off else time.monotonic(), str(failure))
             except BaseException as error:
-                self._error = self._error if self._ended.is_set() else error
+                if not self._ended.is_set():
+                    self._errors.append(error)
                 return
             else:
                 if layout != self._layout:
