@@ -68,7 +68,7 @@ class Topics:
             )
             if index % 20_000 == 19_999:
                 producer.flush()
-        assert producer.flush(PATIENCE_SECONDS) == 0 and not errors, errors
+        assert producer.flush(PATIENCE_SECONDS) == 0 and not errors, errors[:1]
 
     def consumer(self, group="reader", **properties):
         defaults = {

@@ -101,7 +101,7 @@ class _Reader:
             messages = self._consumer.consume(limit, 0)
             if not messages and seconds and (first := self._consumer.poll(seconds)) is not None:
                 messages = [first, *self._consumer.consume(limit - 1, 0)]
-        if list(map(Message.error, messages)).count(None) < len(messages):
+        if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
         # A column at a time: `map` calls the accessors without the interpreter.
         columns: list[Iterable[Any]] = [map(_second, map(Message.timestamp, messages))]
