@@ -22,7 +22,9 @@ _log = logging.getLogger(__name__)
 
 def wanted_by(config: ServiceConfig) -> Wanted:
     sections = [learner.section for learner in config.learners.values()]
-    named = [name for each in sections for key in ("types", "include", "exclude") for name in each.get(key) or ()]
+    named = [
+        name for each in sections for key in ("types", "include", "exclude") for name in each.get(key) or ()
+    ]
     return Wanted(
         required=tuple(config.fields_read()),
         optional=tuple(name for name in named if isinstance(name, str)),

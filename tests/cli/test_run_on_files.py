@@ -50,7 +50,9 @@ def test_a_csv_gives_the_predictions_of_its_json_twin(run, tmp_path):
 def test_real_tables_give_the_predictions_of_their_json_twins(run, tmp_path, name):
     learners = {"risk": {"type": "naive_bayes", "label": "label"}}
     events, labels = read_stream(name, 3000)
-    twin = write_lines(tmp_path / "twin.jsonl", ({**x, "label": y} for x, y in zip(events, labels, strict=True)))
+    twin = write_lines(
+        tmp_path / "twin.jsonl", ({**x, "label": y} for x, y in zip(events, labels, strict=True))
+    )
     run(twin, learners=learners, source={})
     expected = predictions(tmp_path)
     run(data_file(f"streams/{name}.csv.gz"), learners=learners, source={})

@@ -55,7 +55,9 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(read, form):
     assert repr(read(SAVED_FORMS[form])) == repr(EVENTS)
 
 
-@pytest.mark.parametrize("form", ["clean", "decimal commas", "title", "padded title", "group names", "row numbers"])
+@pytest.mark.parametrize(
+    "form", ["clean", "decimal commas", "title", "padded title", "group names", "row numbers"]
+)
 def test_the_header_is_found_without_knowing_a_name(read, form):
     assert read(SAVED_FORMS[form], wanted=Wanted()) == EVENTS
 
@@ -77,7 +79,9 @@ def test_a_bad_row_is_kept_whole_and_costs_no_other_row(read, row, reason):
 
 
 def test_a_quote_in_tsv_is_text(read):
-    assert read('text\tlabel\n"Hi" she said\tham\n', "a.tsv", Wanted()) == [{"text": '"Hi" she said', "label": "ham"}]
+    assert read('text\tlabel\n"Hi" she said\tham\n', "a.tsv", Wanted()) == [
+        {"text": '"Hi" she said', "label": "ham"}
+    ]
 
 
 def test_codes_stay_text(read):
@@ -93,7 +97,9 @@ def test_an_id_is_never_read_as_a_fraction(read):
 
 def test_a_number_that_could_be_either_is_refused_until_the_mark_is_given(read):
     table = "order_id;amount;fraud\n1;5;no\n2;1.234;no\n"
-    with pytest.raises(UserError, match=r"line 3: '1.234' in column 'amount' could be 1.234 or 1234.*--decimal"):
+    with pytest.raises(
+        UserError, match=r"line 3: '1.234' in column 'amount' could be 1.234 or 1234.*--decimal"
+    ):
         read(table)
     assert read(table, decimal=DecimalMark.comma)[1]["amount"] == 1234
     assert read(table, decimal=DecimalMark.point)[1]["amount"] == 1.234

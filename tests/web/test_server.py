@@ -31,5 +31,8 @@ def test_readiness_and_health_follow_the_loop():
 def test_a_port_in_use_is_named():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(UserError, match=f"Port {port} .* is in use"), serving(Status(), "127.0.0.1", port):
+        with (
+            pytest.raises(UserError, match=f"Port {port} .* is in use"),
+            serving(Status(), "127.0.0.1", port),
+        ):
             pass
