@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from stream_nb.bayes.naive_bayes_counts import Counts, learn_members, rows_lacking, score_members
 from stream_nb.bayes.naive_bayes_members import CountingClassifier
-from stream_nb.classifier.steps import Steps, run_steps
+from stream_nb.classifier.steps import run_steps
 from stream_nb.features.encoding import Features
 from stream_nb.features.kinds import Names
 from stream_nb.features.lean import Array, entry, part
@@ -29,8 +29,8 @@ def _learn(
 
 
 @entry
-def _run(data: bytes, resume: bool, classes: int, steps: Steps, features: Features, counts: Counts) -> int:
-    return run_steps(data, resume, classes, steps, features, counts, _predict, rows_lacking, _learn)
+def _run(data: bytes, start: int, classes: int, steps: int, features: int, counts: int) -> int:
+    return run_steps(data, start, classes, steps, features, counts, _predict, rows_lacking, _learn)
 
 
 class NaiveBayes(CountingClassifier):

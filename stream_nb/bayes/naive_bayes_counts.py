@@ -16,13 +16,19 @@ from stream_nb.features.kinds import NUMBER
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record, record_type
 
-SETTINGS = record_type(members="i8", alpha="f8", adaptive="?", gaussian="?", decay="f8", tick="i8")
+SETTINGS = record_type(
+    members="i8",
+    alpha="f8",
+    adaptive="?",
+    gaussian="?",
+    decay="f8",
+    caution="f8",  # adaptive smoothing adds this many examples to each class, spread as the values are overall
+    detail="f8",  # n numbers earn about n ** detail bins
+    tick="i8",
+)
 
-_FEWEST_EDGES = 3
-# Adaptive smoothing adds this many examples to each class, spread as the field's values are overall,
-_CLASS_SMOOTHING = 1.0
-# and this many to each value, spread as the classes are.
-_VALUE_SMOOTHING = 0.3
+_FEWEST_EDGES = 2
+_VALUE_SMOOTHING = 0.3  # adaptive smoothing also adds this much to each value, spread as the classes are
 _TINY = 1e-30  # keeps an unsmoothed zero from vetoing every class at once
 _RATIOS_PER_LOG = 8
 
@@ -61,13 +67,13 @@ def _score_values(counts: Counts, features: Features, start: int, stop: int) -> 
         scores[lane], ratios[lane] = 0.0, 1.0
     for place in range(start, stop):
         value = features.values[place]
-        whole = find(rows.index, value.salt)
+        whole = find(rows.lookup, value.salt)
         whole_fading = _fading(counts, whole)
         if value.kind == NUMBER and settings.gaussian:
             field = features.fields[value.slot]
             add_gaussian_evidence(rows, field, value.number, whole_fading, settings.adaptive, scores)
         else:
-            row = find(rows.index, _key(value, features.fields))
+            row = find(rows.lookup, _key(value, features.fields))
             fading = _fading(counts, row)
             weight, total = cells[row, 0] * fading, cells[whole, 0] * whole_fading
             if weight > _TINY and total > _TINY:  # an unseen value says nothing
@@ -78,7 +84,7 @@ def _score_values(counts: Counts, features: Features, start: int, stop: int) -> 
                 # P(value | class) / P(value) = (count + extra + lean * size) * rarity / (size * growth + room)
                 extra, room, lean = settings.alpha + _TINY / rarity, settings.alpha * values + _TINY, 0.0
                 if settings.adaptive:
-                    extra, room, lean = _CLASS_SMOOTHING / rarity, _CLASS_SMOOTHING, _VALUE_SMOOTHING / total
+                    extra, room, lean = settings.caution / rarity, settings.caution, _VALUE_SMOOTHING / total
                 growth = 1.0 + lean * values
                 for lane in range(lanes):
                     size = cells[whole, lane] * whole_fading
@@ -151,7 +157,7 @@ def learn_members(counts: Counts, features: Features, label: int, weight: float)
         value = features.values[place]
         field = features.fields[value.slot]
         if value.kind == NUMBER and settings.gaussian:
-            fading = _fading(counts, find(rows.index, value.salt))
+            fading = _fading(counts, find(rows.lookup, value.salt))
             learn_gaussian(
                 rows, _touch(counts, value.salt), field, value.number, fading, first, weight, shares
             )
@@ -167,7 +173,10 @@ def learn_members(counts: Counts, features: Features, label: int, weight: float)
         if value.kind == NUMBER and observe(field, value.number, value.salt):
             for edge in range(EDGES):
                 counts.old_edges[edge] = field.edges[edge]
-            if review_edges(field, _FEWEST_EDGES) and not settings.gaussian:
+            if (
+                review_edges(field, min(_FEWEST_EDGES + int(field.numbers**settings.detail), EDGES))
+                and not settings.gaussian
+            ):
                 _move_counts(counts, field)
 
 
@@ -183,7 +192,7 @@ def _move_counts(counts: Counts, field: Record) -> None:
         stop = start
         while stop < size and bin_of(counts.old_edges, field.sample[stop]) == old:
             stop += 1
-        row = find(counts.rows.index, mix(field.salt, old))
+        row = find(counts.rows.lookup, mix(field.salt, old))
         share = _fading(counts, row) / max(stop - start, 1)
         for place in range(start, max(stop, start + 1)):
             number = field.sample[place] if place < stop else _inside(counts.old_edges, old)

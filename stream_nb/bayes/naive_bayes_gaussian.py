@@ -28,8 +28,8 @@ def _is_wild(field: Record, number: float) -> bool:
 def add_gaussian_evidence(
     rows: Rows, field: Record, number: float, fading: float, adaptive: bool, scores: Array
 ) -> None:
-    cells, whole = rows.cells, find(rows.index, field.salt)
-    means, squares = find(rows.index, mix(field.salt, _MEANS)), find(rows.index, mix(field.salt, _SQUARES))
+    cells, whole = rows.cells, find(rows.lookup, field.salt)
+    means, squares = find(rows.lookup, mix(field.salt, _MEANS)), find(rows.lookup, mix(field.salt, _SQUARES))
     overall = cells[squares, 0] / cells[whole, 0]
     if not 0 < overall < math.inf or _is_wild(field, number):
         return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -37,20 +38,22 @@ class CountingClassifier(StreamClassifier):
         super().__init__(types, include, exclude, max_fields, seed)
         self.alpha, self.numeric, self.half_life, self.memory_mb = alpha, numeric, half_life, memory_mb
         decay = math.log(2) / half_life if half_life else 0.0
+        # Boosting puts great weight on a few examples, so its members need coarser, smoother counts.
+        caution, detail = (1.0, 0.5) if members == 1 else (4.0, 0.35)
         self._members = members
         self._settings = np.array(
-            [(members, alpha or 0, alpha is None, numeric == "gaussian", decay, 0)], SETTINGS
+            [(members, alpha or 0, alpha is None, numeric == "gaussian", decay, caution, detail, 0)], SETTINGS
         )
         self._rows = RowTable(1, np.float64, memory_mb)
         self._priors = np.zeros(1)
-        self._gather()
+        self._pin()
 
     @property
     def _lanes(self) -> int:
         return 1 + self._members * len(self.classes)
 
-    def _gather(self) -> None:
-        self._arrays = Counts(
+    def _gather(self) -> Any:
+        return Counts(
             self._settings,
             self._rows.arrays,
             self._priors,
@@ -64,11 +67,9 @@ class CountingClassifier(StreamClassifier):
     def _add_class(self) -> None:
         self._rows.widen(self._lanes)
         self._priors = resized(self._priors, self._lanes)
-        self._gather()
 
     def _make_room(self, needed: int) -> None:
         self._rows.make_room(needed)
-        self._gather()
 
     def _model_state(self) -> State:
         return {
@@ -81,4 +82,3 @@ class CountingClassifier(StreamClassifier):
         self._rows.restore(state["rows"], self._lanes)
         self._priors = checked_array(state["priors"], np.float64, (self._lanes,))
         self._settings["tick"] = state["tick"]
-        self._gather()

@@ -1,7 +1,7 @@
 """What all the classifiers share: the river interface, batches, late labels, explanations and saving."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from threading import RLock
 from typing import Any, ClassVar, Self
 
@@ -11,36 +11,34 @@ from river.base import Classifier
 from stream_nb.classifier.delayed import DelayedLabels
 from stream_nb.classifier.receipts import Receipts
 from stream_nb.classifier.steps import (
+    BEGIN,
     CURSOR,
     EXPLAIN,
+    JUST_PREDICTED,
     NEW_CLASS,
     NEW_FIELDS,
     NO_LABEL,
     NO_ROOM,
     PREDICT,
+    RESUME,
     TALLY,
     Steps,
 )
 from stream_nb.features.fields import FieldTable
 from stream_nb.features.kinds import Names
-from stream_nb.features.lean import Array, bound
+from stream_nb.features.lean import Array, Pinned, bound
 from stream_nb.features.packing import Event, pack_event, pack_events
 from stream_nb.storage import State, Stored, require
 
 _HEAVIEST = 1e12
-_bound_kernels: dict[Any, Callable[..., int]] = {}
 
 
 class StreamClassifier(Classifier, Stored):
-    """A classifier whose work is done by one kernel, built on `stream_nb.classifier.steps.run_steps`.
-
-    A subclass keeps that kernel's `model` argument in `_arrays`.
-    """
+    """A classifier whose work is done by one kernel, built on `stream_nb.classifier.steps.run_steps`."""
 
     calibrated: ClassVar[bool] = False
     max_classes: ClassVar[int] = 256
     _kernel: ClassVar[Any]
-    _arrays: Any
 
     def __init__(
         self, types: Mapping[str, str] | None, include: Names, exclude: Names, max_fields: int, seed: int
@@ -52,9 +50,14 @@ class StreamClassifier(Classifier, Stored):
         self.classes: list[Any] = []
         self._class_ids: dict[Any, int] = {None: NO_LABEL}
         self._fields = FieldTable(self.types, self.include, self.exclude, max_fields, seed or 0)
+        self._just_predicted = b""
         self._delayed = DelayedLabels()
         self._lock = RLock()  # kernels release the GIL, and even predicting uses scratch arrays
         self._prepare_single_steps()
+
+    @abstractmethod
+    def _gather(self) -> Any:
+        """The kernel's `model` argument: a named tuple of arrays."""
 
     @abstractmethod
     def _add_class(self) -> None:
@@ -91,15 +94,21 @@ class StreamClassifier(Classifier, Stored):
     def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
         """The probability of each class. It is empty until a label has been learned."""
         event = pack_event(x)
-        with self._lock:
-            steps = self._predicting
-            self._run(event, len(event), steps)
-            return dict(zip(self.classes, steps.probabilities.tolist()[0]))  # noqa: B905 (it costs time)
+        self._lock.acquire()  # `with` would take twice as long
+        try:
+            self._run(event, len(event), self._predicting, BEGIN)
+            self._just_predicted = event
+            classes, answer = self.classes, self._answer
+            if len(classes) == 2:
+                return {classes[0]: answer[0], classes[1]: answer[1]}
+            return dict(zip(classes, answer, strict=True))
+        finally:
+            self._lock.release()
 
     def predict_with_receipt(self, x: Event) -> tuple[dict[Any, float], bytes]:
         """The probabilities, and a receipt to hand to `learn_one` when the label comes."""
         with self._lock:
-            return self.predict_proba_one(x), self._predicting.receipts.tobytes()
+            return self.predict_proba_one(x), self._predicting.arrays.receipts.tobytes()
 
     def learn_one(self, x: Event, y: Any, w: float = 1.0, receipt: bytes | None = None) -> None:
         """Learn that `x` is of class `y`, counting it `w` times."""
@@ -110,14 +119,24 @@ class StreamClassifier(Classifier, Stored):
                 return
             raise ValueError(f"w must be from 0 to {_HEAVIEST:g}, not {w}")
         event = pack_event(x)
-        with self._lock:
+        self._lock.acquire()
+        try:
             steps, label = self._learning, self._class_ids.get(y)
             newcomers = self._newcomers([y]) if label is None else ()
             if receipt:
-                steps = steps._replace(receipts=self._opened(receipt))
-            steps.labels[0] = len(self.classes) if label is None else label
-            steps.weights[0] = w
-            self._run(event, len(event), steps, newcomers)
+                steps = self._learning_late
+                self._open(receipt)
+            self._label[0] = len(self.classes) if label is None else label
+            self._weight[0] = w
+            self._run(
+                event,
+                len(event),
+                steps,
+                JUST_PREDICTED if event == self._just_predicted else BEGIN,
+                newcomers,
+            )
+        finally:
+            self._lock.release()
 
     def explain_one(self, x: Event, y: Any = None) -> dict[str, float]:
         """How far each field pushes the log odds of class `y` (by default the predicted one), largest first."""
@@ -129,13 +148,13 @@ class StreamClassifier(Classifier, Stored):
                 return {}
             names = self._fields.names
             evidence = np.zeros((len(names), len(self.classes)))
-            steps = self._predicting._replace(actions=np.array([PREDICT | EXPLAIN]), evidence=evidence)
-            self._run(event, len(event), steps)
+            steps = self._predicting.arrays._replace(actions=np.array([PREDICT | EXPLAIN]), evidence=evidence)
+            self._run(event, len(event), Pinned(steps), BEGIN)
             rivals = steps.probabilities[0] + 1e-300
             target = rivals.argmax() if y is None else self._class_ids[y]
         rivals[target] = 0
         pushes = (evidence[:, target] - evidence @ (rivals / rivals.sum())).tolist()
-        slots = sorted(evidence.any(axis=1).nonzero()[0].tolist(), key=lambda slot: -abs(pushes[slot]))
+        slots = sorted(np.flatnonzero(evidence.any(axis=1)).tolist(), key=lambda slot: -abs(pushes[slot]))
         return {names[slot]: pushes[slot] for slot in slots}
 
     def process_many(self, xs: Iterable[Event], ys: Iterable[Any] | None = None, delay: int = 0) -> Array:
@@ -187,33 +206,50 @@ class StreamClassifier(Classifier, Stored):
                     raise ValueError("a slot is negative")
                 receipts.reserve(int(steps.slots.max()) + 1, self._receipt_width(classes))
                 steps = steps._replace(receipts=receipts.table)
-            self._run(b"".join(events), max(map(len, events), default=0), steps, newcomers)
+            self._run(b"".join(events), max(map(len, events), default=0), Pinned(steps), BEGIN, newcomers)
             return steps.probabilities
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that no event has to wait for them."""
         self.predict_proba_one({})
 
-    def _run(self, data: bytes, longest: int, steps: Steps, newcomers: Sequence[Any] = ()) -> None:
-        fields = self._fields
-        if longest > fields.longest_event:
-            fields.fit_events_of(longest)
-        kernel = _bound_kernels.get(type(self))
-        if kernel is None:
-            kernel = bound(type(self)._kernel, data, False, 0, steps, fields.arrays, self._arrays)
-            _bound_kernels[type(self)] = kernel
-        known = len(self.classes)
-        stop = kernel(data, False, known, steps, fields.arrays, self._arrays)
+    def _run(
+        self, data: bytes, longest: int, steps: Pinned[Steps], start: int, newcomers: Sequence[Any] = ()
+    ) -> None:
+        if longest > self._fields.longest_event:
+            self._fields.fit_events_of(longest)
+            self._pin()
+        known, self._just_predicted = len(self.classes), b""
+        stop = self._call(data, start, known, steps.address, self._features.address, self._model.address)
         while stop:
+            cursor = steps.arrays.cursor
             if stop == NEW_CLASS:
                 self._learn_class(newcomers[len(self.classes) - known])
             elif stop == NEW_FIELDS:
-                fields.admit(data)
+                self._fields.admit(data)
             elif stop == NO_ROOM:
-                self._make_room(int(steps.cursor["needed"][0]))
+                self._make_room(int(cursor["needed"][0]))
             else:
-                raise ValueError(f"event {steps.cursor['step'][0]} is not a packed dict of fields")
-            stop = kernel(data, True, len(self.classes), steps, fields.arrays, self._arrays)
+                raise ValueError(f"event {cursor['step'][0]} is not a packed dict of fields")
+            self._pin()
+            stop = self._call(
+                data, RESUME, len(self.classes), steps.address, self._features.address, self._model.address
+            )
+
+    def _call(self, *arguments: Any) -> int:
+        """Compile or load the kernel, which from then on stands in this method's place."""
+        kind = type(self)
+        compiled = bound(kind._kernel, b"", BEGIN, 0, self._predicting, self._features, self._model)
+        kind._call = staticmethod(compiled)  # type: ignore[assignment]
+        return self._call(*arguments)
+
+    def __init_subclass__(cls) -> None:
+        cls._call = StreamClassifier._call  # type: ignore[method-assign]
+
+    def _pin(self) -> None:
+        """Point the kernel at the present arrays. A subclass calls this once it has made them."""
+        self._features = Pinned(self._fields.arrays)
+        self._model = Pinned(self._gather())
 
     def _newcomers(self, labels: Iterable[Any]) -> list[Any]:
         """The labels that are not classes yet, in order. Raises if they cannot all become classes."""
@@ -233,16 +269,24 @@ class StreamClassifier(Classifier, Stored):
 
     def _prepare_single_steps(self) -> None:
         classes = len(self.classes)
-        self._predicting = _blank_steps(1, classes, self._receipt_width(classes))
-        self._predicting.actions[0], self._predicting.labels[0] = PREDICT, NO_LABEL
-        self._learning = _blank_steps(1, 0, 0)
-        self._learning.actions[0] = TALLY
+        predicting = _blank_steps(1, classes, self._receipt_width(classes))
+        predicting.actions[0], predicting.labels[0] = PREDICT, NO_LABEL
+        learning = _blank_steps(1, 0, 0)
+        learning.actions[0] = TALLY
+        self._predicting, self._learning = Pinned(predicting), Pinned(learning)
+        self._learning_late = Pinned(learning._replace(receipts=predicting.receipts))
+        # A memoryview reads and writes one number several times faster than an array does.
+        self._answer = predicting.probabilities[0].data
+        self._label: Any = learning.labels.data
+        self._weight: Any = learning.weights.data
 
-    def _opened(self, receipt: bytes) -> Array:
-        widths = map(self._receipt_width, range(len(self.classes), -1, -1))
-        if not isinstance(receipt, bytes) or len(receipt) / 4 not in widths:
+    def _open(self, receipt: bytes) -> None:
+        """Receipts widen with the classes, so an older one is padded."""
+        sizes = (4 * self._receipt_width(classes) for classes in range(len(self.classes), -1, -1))
+        if not isinstance(receipt, bytes) or len(receipt) not in sizes:
             raise ValueError("the receipt does not come from this model's predict_with_receipt")
-        return np.frombuffer(receipt, np.float32).reshape(1, -1).copy()
+        row = self._learning_late.arrays.receipts
+        row.data.cast("B")[:] = receipt.ljust(row.nbytes, b"\0")
 
     def to_state(self) -> State:
         with self._lock:
@@ -264,6 +308,7 @@ class StreamClassifier(Classifier, Stored):
         model._fields.restore(state["fields"])
         model._delayed.restore(state["delayed"])
         model._restore_model(state["model"])
+        model._pin()
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -25,7 +25,8 @@ class DelayedLabels:
         """The arguments of `run_steps` that predict these rows and learn the labels that fall due."""
         waiting, free = self.waiting, self._free
         self.labels.update(labels)
-        step_events, step_labels, slots = [], [], []
+        step_labels: list[Any] = []
+        step_events, slots = [], []
         for row, (event, label) in enumerate(zip(events, labels, strict=True), self._row):
             slot = 0
             if label is not None:

@@ -21,7 +21,7 @@ class Rows(NamedTuple):
     """Row 0 stays empty, and stands for every key that is absent."""
 
     usage: Array
-    index: Array
+    lookup: Array
     tags: Array
     cells: Array
 
@@ -38,13 +38,13 @@ def lacks_room(rows: Rows, needed: int) -> bool:
 @part
 def claim(rows: Rows, key: int) -> int:
     """The row of a key, added if need be. It is 0 if the table is full."""
-    row = find(rows.index, key)
+    row = find(rows.lookup, key)
     usage = rows.usage[0]
     if row == 0 and usage.count < len(rows.tags):
         row = usage.count
         usage.count += 1
         rows.tags[row].key = key
-        insert(rows.index, key, row)
+        insert(rows.lookup, key, row)
     return row
 
 

@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 from stream_nb.compiled import inlined
 from stream_nb.features.encoding import Features, encode, learn_kinds, read_event
-from stream_nb.features.lean import Array
+from stream_nb.features.lean import Array, unpinned
 from stream_nb.features.records import record_type
 
+# How the loop is entered. JUST_PREDICTED: its one event is the one that the last call predicted.
+BEGIN, RESUME, JUST_PREDICTED = range(3)
 # Why the loop stopped. Python does what is asked, and calls it again.
 DONE, MALFORMED, NEW_CLASS, NEW_FIELDS, NO_ROOM = range(5)
 # How far the step had got.
@@ -32,11 +34,11 @@ class Steps(NamedTuple):
 @inlined
 def run_steps(
     data: bytes,
-    resume: bool,
+    start: int,
     classes: int,
-    steps: Steps,
-    features: Features,
-    model: Any,
+    pinned_steps: Any,
+    pinned_features: Any,
+    pinned_model: Any,
     predict: Callable[..., None],
     rows_lacking: Callable[..., int],
     learn: Callable[..., None],
@@ -46,17 +48,21 @@ def run_steps(
     `predict(model, features, probabilities, receipt, evidence)` adds to `evidence` unless that is empty.
     `rows_lacking(model, features)` is 0, or the room that learning needs.
     `learn(model, features, label, weight, receipt, scored)`: `scored` says that `predict` has just seen
-    these very values, and that the receipt is of no use.
+    these very values. The receipt is empty or all zeros if there is none.
     """
+    steps: Steps = unpinned(pinned_steps)
+    features: Features = unpinned(pinned_features)
+    model = unpinned(pinned_model)
     cursor, reading = steps.cursor[0], features.reading[0]
-    if not resume:
+    if start != RESUME:
         cursor.step = cursor.at = cursor.phase = 0
     while cursor.step < len(steps.labels):
         step = cursor.step
         action, label, receipt = steps.actions[step], steps.labels[step], steps.receipts[steps.slots[step]]
-        if not read_event(features, data, cursor.at):
+        scored = start == JUST_PREDICTED
+        if not scored and not read_event(features, data, cursor.at):
             return MALFORMED
-        fresh, scored = cursor.phase == _FRESH, False
+        fresh = cursor.phase == _FRESH
         if action & PREDICT and label != NO_LABEL:
             receipt = receipt[:0]
         while True:  # twice if learning changes the kind of a field

@@ -17,9 +17,12 @@ BINNING = {
     "next_review": "i8",
     "edge_count": "i8",
     "edges": ("f8", EDGES),
+    "places": ("u1", EDGES),  # where each edge lay in the sorted sample
     "sample": ("f8", SAMPLE),
 }
 
+_EDGES_PER_VALUE = 2.2
+_ATTEMPTS = 6
 _HORIZON = 8192  # the sample stands for about this many recent values
 _SETTLED = 2048  # from here on, the edges move only if the values have
 _MOVED = 0.14  # two samples of one distribution differ this much about once in 100 times
@@ -48,10 +51,10 @@ def observe(field: Record, number: float, seed: int) -> bool:
 
 
 @part
-def review_edges(field: Record, fewest: int) -> bool:
+def review_edges(field: Record, count: int) -> bool:
     """Sort the sample, and move the edges to its quantiles if they are out of date. Returns whether they moved.
 
-    There are `fewest` edges at first, and more as values arrive to fill the bins.
+    `count` is the number of edges wanted, from 1 to `EDGES`.
     """
     sample, size = field.sample, min(field.numbers, SAMPLE)
     field.next_review = field.numbers + min(1 + field.numbers // 2, 2 * SAMPLE)
@@ -63,21 +66,51 @@ def review_edges(field: Record, fewest: int) -> bool:
         sample[place] = number
     if field.numbers > _SETTLED and not _has_moved(field):
         return False
-    count = min(max(int(math.sqrt(field.numbers)), fewest), EDGES)
-    field.edge_count = count
-    for edge in range(EDGES):
-        field.edges[edge] = sample[(edge + 1) * size // (count + 1)] if edge < count else math.inf
+    _place_edges(field, size, count)
     return True
 
 
 @part
+def _run_end(sample: Array, start: int, size: int) -> int:
+    end = start + 1
+    while end < size and sample[end] == sample[start]:
+        end += 1
+    return end
+
+
+@part
+def _place_edges(field: Record, size: int, count: int) -> None:
+    """Spread the edges evenly, but let no value use up more than about two, however common it is."""
+    sample, most, total = field.sample, float(size), 0.0
+    for attempt in range(_ATTEMPTS):
+        if attempt:
+            most = max(_EDGES_PER_VALUE * total / (count + 1), _EDGES_PER_VALUE)
+        start, total = 0, 0.0
+        while start < size:
+            end = _run_end(sample, start, size)
+            start, total = end, total + min(end - start, most)
+    start, edge, passed = 0, 0, 0.0
+    while start < size:
+        end = _run_end(sample, start, size)
+        passed += min(end - start, most)
+        while edge < count and (edge + 1) * total < passed * (count + 1):
+            field.edges[edge], field.places[edge] = sample[start], (start + end) // 2
+            edge += 1
+        start = end
+    field.edge_count = edge
+    for unused in range(edge, EDGES):
+        field.edges[unused] = math.inf
+
+
+@part
 def _has_moved(field: Record) -> bool:
-    """Whether any edge lies far from its quantile of the sorted sample."""
-    slack = int(_MOVED * SAMPLE)
-    for edge in range(EDGES):
-        place = (edge + 1) * SAMPLE // BINS
-        if place >= slack and field.edges[edge] < field.sample[place - slack]:
+    """Whether any edge lies far from where it was in the sorted sample, or many values lie outside them."""
+    sample, slack, last = field.sample, int(_MOVED * SAMPLE), field.edge_count - 1
+    for edge in range(field.edge_count):
+        place = field.places[edge]
+        if place >= slack and field.edges[edge] < sample[place - slack]:
             return True
-        if place + slack < SAMPLE and field.edges[edge] > field.sample[place + slack]:
+        if place + slack < SAMPLE and field.edges[edge] > sample[place + slack]:
             return True
-    return False
+    outside: bool = sample[slack] < field.edges[0] or sample[SAMPLE - 1 - slack] > field.edges[last]
+    return outside

@@ -27,7 +27,7 @@ class Features(NamedTuple):
 
     progress: Array
     fields: Array
-    index: Array
+    lookup: Array
     flags: Array  # a bit for each field whose absence means false
     rule_index: Array
     rules: Array
@@ -53,7 +53,7 @@ def read_event(features: Features, data: bytes, at: int) -> bool:
         node.slot, node.next = -1, 0
         if node.type <= NULL or node.rule & (INCLUDED | EXCLUDED) != INCLUDED:
             continue
-        slot = node.slot = find(features.index, node.path)
+        slot = node.slot = find(features.lookup, node.path)
         if slot == 0:
             reading.strangers += 1
             continue
@@ -69,7 +69,7 @@ def read_event(features: Features, data: bytes, at: int) -> bool:
     for word in range(len(marks)):
         bits = marks[word] | features.flags[word]
         while bits:
-            bit = trailing_zeros(bits)  # type: ignore[call-arg]
+            bit: int = trailing_zeros(bits)  # type: ignore[call-arg]
             bits ^= 1 << bit
             features.present[count] = slot = word * 64 + bit
             count += 1

@@ -78,7 +78,7 @@ class FieldTable:
             self.names.append(_name(nodes, strangers[path], data))
             fields["path"][slot] = path
             fields["declared"][slot] = nodes["rule"][strangers[path]] & DECLARED
-        insert_all(self.arrays.index, np.array(paths, np.int64), first)
+        insert_all(self.arrays.lookup, np.array(paths, np.int64), first)
 
     def _evict(self, in_use: Array, count: int) -> None:
         fields = self.arrays.fields[: len(self.names)]

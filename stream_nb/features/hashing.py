@@ -6,19 +6,20 @@ from stream_nb.features.lean import Array, entry, part
 
 EMPTY_HASH = 0x4BF29CE484222325
 _PRIME = 0x100000001B3
+_POSITIVE = 2**62 - 1  # masking with it spares each later index the test for wrapping round
 
 
 @part
 def extend(key: int, unit: int) -> int:
-    """One step of FNV-1a."""
-    return (key ^ unit) * _PRIME
+    """One step of FNV-1a. Signed overflow is undefined in a kernel, so it multiplies unsigned."""
+    return np.int64(np.uint64(key ^ unit) * np.uint64(_PRIME))  # type: ignore[return-value]
 
 
 def hash_text(text: str) -> int:
     """What `extend` makes of the text's UTF-8 bytes."""
     key = EMPTY_HASH
     for byte in text.encode():
-        key = extend(key, byte) % 2**64
+        key = (key ^ byte) * _PRIME % 2**64
     return (key + 2**63) % 2**64 - 2**63
 
 
@@ -39,9 +40,9 @@ def uniform(key: int) -> float:
 
 @part
 def _place(index: Array, key: int) -> int:
-    mask = len(index) - 1
+    mask = (len(index) - 1) & _POSITIVE
     place = (key ^ (key >> 32)) & mask
-    while index[place, 1] != 0 and index[place, 0] != key:
+    while index[place, 0] != key and index[place, 1] != 0:
         place = (place + 1) & mask
     return place
 
@@ -49,7 +50,7 @@ def _place(index: Array, key: int) -> int:
 @part
 def find(index: Array, key: int) -> int:
     """The row of a key. Row 0 is never used, and means that there is none."""
-    row: int = index[_place(index, key), 1]
+    row: int = index[_place(index, key), 1] & _POSITIVE
     return row
 
 

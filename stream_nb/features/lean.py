@@ -1,25 +1,31 @@
 """Kernels that allocate nothing, and so need not count references to their arrays.
 
-That makes a named tuple of arrays as cheap to pass around as one array.
+A named tuple of arrays can then be pinned once and passed to such a kernel for the price of one pointer.
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.core import types
+from numba.extending import NativeValue, intrinsic, models, register_jitable, register_model, unbox
 from numpy.typing import NDArray
 
 from stream_nb.compiled import Function, kernel
 
 Array = NDArray[Any]
+Arrays = TypeVar("Arrays")
+
+_LARGEST_LAYOUT = 512  # words; an array takes 5, and 2 for each axis
+_pinners: dict[type, Callable[..., None]] = {}
 
 
 def part(function: Function) -> Function:
     """A function that is compiled into the kernels that call it."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, register_jitable(**options)(function))  # type: ignore[no-untyped-call]
+    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(
+        function
+    )
 
 
 def entry(function: Function) -> Function:
@@ -29,7 +35,71 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+class Pinned(Generic[Arrays]):
+    """A named tuple of arrays in the layout that kernels use. Every tuple of one class must have the same types.
+
+    Pass `address` to a `bound` kernel, which reads it with `unpinned`, and keep this object meanwhile.
+    """
+
+    __slots__ = ("_layout", "address", "arrays")
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self._layout = np.empty(_LARGEST_LAYOUT, np.int64)
+        if type(arrays) not in _pinners:
+            _pinners[type(arrays)] = bound(_pin, arrays, self._layout)
+        self.address = _pinners[type(arrays)](arrays, self._layout)
+
+
 def bound(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:
     """The kernel compiled for arguments like these. It skips Numba's slow look at their types."""
-    signature = tuple(numba.typeof(argument) for argument in arguments)  # type: ignore[no-untyped-call]
+    signature = tuple(
+        _AddressOf(numba.typeof(argument.arrays)) if isinstance(argument, Pinned) else numba.typeof(argument)
+        for argument in arguments
+    )
     return cast(Callable[..., Any], dispatcher.compile(signature))
+
+
+class _AddressOf(types.Type):
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"address of {target}")
+
+    @property
+    def key(self) -> Any:
+        return self.target
+
+
+def _unbox_address(address_type: Any, number: Any, unboxer: Any) -> Any:
+    return NativeValue(unboxer.pyapi.long_as_voidptr(number))
+
+
+def _load(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(
+            builder.bitcast(arguments[0], context.get_value_type(address.target).as_pointer())
+        )
+
+    return address.target(address), generate
+
+
+def _store(typing: Any, arrays: Any, layout: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if context.get_abi_sizeof(arguments[0].type) > 8 * _LARGEST_LAYOUT:
+            raise TypeError("too many arrays to pin")
+        start = context.make_array(layout)(context, builder, arguments[1]).data
+        builder.store(arguments[0], builder.bitcast(start, arguments[0].type.as_pointer()))
+        return builder.ptrtoint(start, context.get_value_type(types.intp))
+
+    return types.intp(arrays, layout), generate
+
+
+register_model(_AddressOf)(models.OpaqueModel)
+unbox(_AddressOf)(_unbox_address)
+unpinned: Callable[[Any], Any] = intrinsic(_load)
+_stored: Callable[[Any, Array], int] = intrinsic(_store)
+
+
+@entry
+def _pin(arrays: Any, layout: Array) -> int:
+    return _stored(arrays, layout)

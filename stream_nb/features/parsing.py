@@ -35,6 +35,7 @@ NODE = record_type(
 )
 
 _DOT, _SPACE = b". "
+_DOUBLE = 0xCB
 
 
 def _formats() -> Array:
@@ -47,7 +48,7 @@ def _formats() -> Array:
     for first, kind, widths in (
         (0xC4, STRING, (1, 2, 4)),
         (0xCA, _SINGLE, (4,)),
-        (0xCB, REAL, (8,)),
+        (_DOUBLE, REAL, (8,)),
         (0xCC, INTEGER, (1, 2, 4, 8)),
         (0xD0, _SIGNED, (1, 2, 4, 8)),
         (0xD9, STRING, (1, 2, 4)),
@@ -62,17 +63,32 @@ _FORMATS = _formats()
 
 
 @part
+def _byte(data: bytes, at: int) -> int:
+    """An unsigned index needs no test for wrapping round."""
+    return data[np.uint64(at)] + 0
+
+
+@part
+def _big_endian(data: bytes, at: int, width: int) -> int:
+    value = 0
+    for offset in range(width):
+        value = value << 8 | _byte(data, at + offset)
+    return value
+
+
+@part
 def _read_head(data: bytes, at: int) -> tuple[int, int, int]:
     """The type of the item at `at`, its value or length, and where its head ends."""
     if at >= len(data):
         return BROKEN, 0, at
-    first = data[at]
+    first = _byte(data, at)
+    if first == _DOUBLE and at + 9 <= len(data):
+        return REAL, _big_endian(data, at + 1, 8), at + 9
     kind, width, value = _FORMATS[first, 0] + 0, _FORMATS[first, 1] + 0, _FORMATS[first, 2] + 0
     end = at + 1 + width
     if end > len(data):
         return BROKEN, 0, at
-    for place in range(at + 1, end):
-        value = value << 8 | data[place]
+    value |= _big_endian(data, at + 1, width)
     if kind == _SIGNED and width:
         value = value << (64 - 8 * width) >> (64 - 8 * width)
     if (kind == STRING or kind <= LIST) and value > len(data) - end:
@@ -102,8 +118,8 @@ def _set_number(node: Record, number: float) -> None:
 def _set_string(node: Record, data: bytes, start: int, end: int) -> None:
     token, spaces = EMPTY_HASH, 0
     for place in range(start, end):
-        token = extend(token, data[place])
-        spaces += data[place] == _SPACE
+        token = extend(token, _byte(data, place))
+        spaces += _byte(data, place) == _SPACE
     node.start, node.end, node.size = start, end, spaces
     node.form, number = read_number(data, start, end)
     node.number = number if math.isfinite(number) else math.nan
@@ -159,9 +175,9 @@ def parse(data: bytes, at: int, nodes: Array, rule_index: Array, rules: Array) -
             if parent:
                 path = extend(path, _DOT)
             for place in range(at, at + length):
-                if has_rules and data[place] == _DOT:
+                if has_rules and _byte(data, place) == _DOT:
                     rule = _refined(rule, path, rule_index, rules)
-                path = extend(path, data[place])
+                path = extend(path, _byte(data, place))
             if has_rules:
                 rule = _refined(rule, path, rule_index, rules)
         node.key_start, node.key_end = at, at + length
