@@ -4,7 +4,16 @@ import time
 import uuid
 
 import orjson
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic
 
 PATIENCE_SECONDS = 240
@@ -46,8 +55,8 @@ class Topics:
             self.delete(*names)
 
     def partitions(self, topic):
-        found = self.admin.list_topics(timeout=PATIENCE_SECONDS).topics.get(topic)
-        return len(found.partitions) if found else 0
+        (described,) = self.admin.describe_topics(TopicCollection([topic])).values()
+        return 0 if described.exception() else len(described.result().partitions)
 
     def producer(self, **properties):
         return Producer(
@@ -113,9 +122,6 @@ class Topics:
 
     def committed(self, group, topic):
         """The group's offset in each partition; 0 where it has none."""
-        consumer = self.consumer(group, **{"isolation.level": "read_uncommitted"})
-        try:
-            asked = [TopicPartition(topic, p) for p in range(self.partitions(topic))]
-            return [max(found.offset, 0) for found in consumer.committed(asked, PATIENCE_SECONDS)]
-        finally:
-            consumer.close()
+        (asked,) = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]).values()
+        found = {one.partition: one.offset for one in asked.result().topic_partitions if one.topic == topic}
+        return [max(found.get(number, 0), 0) for number in range(self.partitions(topic))]

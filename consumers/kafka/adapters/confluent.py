@@ -39,14 +39,14 @@ from consumers.kafka.settings import KafkaSettings
 from consumers.records import Headers, Record
 from consumers.state.entries import Partition
 
-_READER = {
+READER = {
     "enable.partition.eof": True,
     "fetch.queue.backoff.ms": 10,
     "queued.min.messages": 20_000,
     "queued.max.messages.kbytes": 16 << 10,
 }
 # librdkafka's default partitioner differs from Java's. Transactions are small, so the queue needs no limit.
-_WRITER = {"partitioner": "murmur2_random", "queue.buffering.max.messages": 0}
+WRITER = {"partitioner": "murmur2_random", "queue.buffering.max.messages": 0}
 _GROUP = {"group.protocol": "classic", "partition.assignment.strategy": "cooperative-sticky"}
 _second = itemgetter(1)
 _log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ class _Reader:
         self._assigned = [TopicPartition(*partition, offset) for partition, offset in starts.items()]
         own = properties.for_reader(settings, len(starts)) | {"group.id": group}
         with self._errors.translated():
-            self._consumer = Consumer(_READER | self._errors.properties() | own)
+            self._consumer = Consumer(READER | self._errors.properties() | own)
             self._consumer.assign(self._assigned)
 
     def poll(self, limit: int, seconds: float) -> list[Record]:
@@ -160,7 +160,7 @@ class _Writer:
         self._seconds = int(own["transaction.timeout.ms"]) / 1000
         self._marked: int | None = None
         with self._errors.translated():
-            self._producer: Any = Producer(_WRITER | self._errors.properties() | own)
+            self._producer: Any = Producer(WRITER | self._errors.properties() | own)
 
     def fence(self) -> None:
         with self._errors.translated():
