@@ -63,15 +63,19 @@ class EventClock(Stored):
         held = len(self.undecided)
         queue = np.append(self.undecided, np.asarray(times, np.int64).clip(-_FARTHEST, _FARTHEST))
         readings, decided_by = np.empty_like(queue), np.empty_like(queue)
+        seen = 0
         if self.now == NEVER and len(queue) >= WITNESSES:
-            first = np.sort(queue[:WITNESSES])
-            self._state[_NOW] = first[first >= first[WITNESSES // 2] - self.horizon][0]
-            seen = WITNESSES - 1
-        else:
-            seen = 0
+            self._state[_NOW], seen = self._first_reading(queue[:WITNESSES]), WITNESSES - 1
         done = _settle(queue, seen, self.max_jump, self.horizon, self._state, readings, decided_by)
         self.undecided = queue[done:].copy()
         return queue[:done], readings[:done], decided_by[:done] - held
+
+    def _first_reading(self, times: Times) -> int:
+        """The earliest time that no gap longer than the horizon parts from the middle one."""
+        earlier = sorted(times.tolist())[: WITNESSES // 2 + 1]
+        while len(earlier) > 1 and earlier[-1] - earlier[-2] <= self.horizon:
+            earlier.pop()
+        return int(earlier[-1])
 
     def to_state(self) -> State:
         limits = [self.max_jump, self.horizon]

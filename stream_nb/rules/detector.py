@@ -18,8 +18,6 @@ from stream_nb.storage import State, checked_array
 
 EARLY_WATCH = 0.125
 """A pair is watched from this share of `min_confidence` on, so that a new rule need not fill the window."""
-LOOKS_PER_WINDOW = 24
-"""With many rules and short slides, some slides are not tested: the shortest test spans a sixteenth."""
 RELATED_SHOWN = 10
 
 
@@ -29,6 +27,11 @@ class _Change(NamedTuple):
     links: Links
     rank: tuple[float, ...]
     """Of related changes, the one of the least rank is reported."""
+
+
+def _pause(baskets: int, rules: int) -> int:
+    """The baskets between two looks. A look costs in step with the rules, so more rules get fewer looks."""
+    return max(min(baskets // 24, 2 * rules), min(baskets // 8, rules // 4))
 
 
 class ChangeDetector:
@@ -55,7 +58,7 @@ class ChangeDetector:
         if not window.filled or not len(window) or window.end < self._next_look:
             return []
         self.watched.watch(self._candidates())
-        self._next_look = window.end + min(len(window) // LOOKS_PER_WINDOW, 2 * len(self.watched))
+        self._next_look = window.end + _pause(len(window), len(self.watched))
         self.watched.count()
         self._forget_old_reports()
         return self._report([change for change in self._changes() if not self._already_told(change)])

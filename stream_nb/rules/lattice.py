@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_nb.rules.arrays import Flags, Ints, Words
-from stream_nb.rules.items import Item
+from stream_nb.rules.arrays import Flags, Ints, Longs, Words
+from stream_nb.rules.items import Item, in_order
 from stream_nb.rules.levels import Level
 from stream_nb.rules.vocabulary import Vocabulary
 
@@ -65,17 +65,30 @@ class Lattice:
             parts.append(combine(parts[-1].take(level.subsets[:, -1]), of_slots.take(level.slots[:, -1])))
         return np.concatenate(parts)
 
-    def items(self, nodes: Ints, of_id: Callable[[int], Any] | None = None) -> list[list[Any]]:
-        """The items of these itemsets, or `of_id` of their ids."""
-        of_id = of_id or self._vocabulary.item_of.__getitem__
+    def items(self, nodes: Ints) -> list[list[Item]]:
+        """The items of these itemsets, each list `in_order`."""
+        return self._lists(nodes, *self._ranked_items)
+
+    def ids(self, nodes: Ints) -> list[list[int]]:
+        return self._lists(nodes, np.arange(len(self._id_at)), self._id_at)
+
+    @cached_property
+    def _ranked_items(self) -> tuple[Longs, NDArray[Any]]:
+        items = map(self._vocabulary.item_of.__getitem__, self._item_ids.tolist())
+        slot_of = dict(zip(items, self._levels[1].slots[:, 0].tolist(), strict=True))
+        ordered = in_order(slot_of)
+        ranks = np.zeros(len(self._id_at), np.int64)
+        ranks[list(map(slot_of.__getitem__, ordered))] = np.arange(len(ordered))
+        return ranks, np.fromiter(ordered, object, len(ordered))
+
+    def _lists(self, nodes: Ints, ranks: Longs, by_rank: NDArray[Any]) -> list[list[Any]]:
         lengths = self.lengths.take(nodes)
-        order = np.argsort(lengths, kind="stable")
-        found: list[list[Any]] = []
-        for length, size in enumerate(np.bincount(lengths).tolist()):
-            rows = nodes.take(order[len(found) : len(found) + size]) - self._bounds[length]
-            ids = self._id_at.take(self._levels[length].slots.take(rows, axis=0)).ravel().tolist()
-            found += np.fromiter(map(of_id, ids), object, len(ids)).reshape(size, length).tolist()
-        return list(map(found.__getitem__, np.argsort(order).tolist()))
+        found = np.empty(len(nodes), object)
+        for length in np.flatnonzero(np.bincount(lengths)).tolist():
+            rows = np.flatnonzero(lengths == length)
+            slots = self._levels[length].slots.take(nodes.take(rows) - self._bounds[length], axis=0)
+            found[rows] = np.fromiter(by_rank.take(np.sort(ranks.take(slots))).tolist(), object, len(rows))
+        return list(found.tolist())
 
     def itemsets(self, nodes: Ints) -> list[frozenset[Item]]:
         """These itemsets, with one object for each distinct node."""

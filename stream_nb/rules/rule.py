@@ -63,10 +63,10 @@ class Rule(Measures):
 
 
 class Columns(Measures):
-    """The measures of many rules, from rows of their four counts."""
+    """The measures of many rules, from their `RuleTable.counts`."""
 
     def __init__(self, counts: Longs) -> None:
-        self.count, self.antecedent_count, self.consequent_count, self.baskets = counts.T.astype(np.float64)
+        self.count, self.antecedent_count, self.consequent_count, self.baskets = counts.astype(np.float64)
 
 
 def spell(antecedent: frozenset[Item], consequent: frozenset[Item]) -> str:
@@ -93,9 +93,9 @@ class RuleTable:
 
     @cached_property
     def counts(self) -> Longs:
-        """The four counts of each `Rule`."""
-        counts = np.full((len(self), 4), self.lattice.baskets, np.int64)
-        counts[:, :3] = self.lattice.counts.take(self.nodes)
+        """A row for each of the four counts of a `Rule`."""
+        counts = np.full((4, len(self)), self.lattice.baskets, np.int64)
+        counts[:3] = self.lattice.counts.take(self.nodes).T
         return counts
 
     def take(self, rows: Longs) -> Self:
@@ -103,4 +103,4 @@ class RuleTable:
 
     def rules(self) -> list[Rule]:
         sides = self.lattice.itemsets(self.nodes[:, 1:].ravel())
-        return list(map(Rule, sides[::2], sides[1::2], *self.counts.T.tolist()))
+        return list(map(Rule, sides[::2], sides[1::2], *self.counts.tolist()))

@@ -41,6 +41,13 @@ def fisher_log_p(hits: int, trials: int, other_hits: int, other_trials: int) -> 
 
 
 @kernel
+def _holds(totals: Longs, rule: int, low: int, high: int, min_support: float, min_confidence: float) -> bool:
+    baskets, left = totals[rule, high, 0] - totals[rule, low, 0], totals[rule, high, 1] - totals[rule, low, 1]
+    both = totals[rule, high, 2] - totals[rule, low, 2]
+    return bool(both > 0 and both / baskets >= min_support and both / left >= min_confidence)
+
+
+@kernel
 def find_changes(
     totals: Longs,
     critical: NDArray[np.float64],
@@ -76,10 +83,13 @@ def find_changes(
                 old, new = both / trials, new_both / new_trials
                 if max(old, new) < min_ratio * min(old, new) if measure else abs(new - old) < min_change:
                     continue
-                held = both > 0 and both / baskets >= min_support and both / left >= min_confidence
-                holds = new_both > 0 and new_both / new_baskets >= min_support
-                holds = holds and new_both / new_left >= min_confidence
-                if holds if new > old else held:
+                held = _holds(totals, rule, 0, cut, min_support, min_confidence)
+                holds = _holds(totals, rule, cut, last, min_support, min_confidence)
+                # A stretch that begins before the change understates it: wait while a rule is still falling.
+                falling = holds and not _holds(
+                    totals, rule, min(cut + 1, last - 1), last, min_support, min_confidence
+                )
+                if holds if new > old else held and not falling:
                     log_p = fisher_log_p(both, trials, new_both, new_trials)
                     if log_p <= critical[rule] and log_p < log_ps[rule]:
                         verdicts[rule, 0], verdicts[rule, 1], log_ps[rule] = cut, measure, log_p

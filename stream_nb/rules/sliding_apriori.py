@@ -141,7 +141,7 @@ class SlidingApriori(Stored):
         if table.threshold > table.lattice.threshold:
             cut = f"rules below a support of {self.effective_rule_support:.4g} were left out"
             warnings.warn(f"{cut} to stay within max_rules={self.max_rules}", RuntimeWarning, stacklevel=2)
-        count, left = table.counts.T[:2]
+        count, left = table.counts[:2]
         return table.take(np.lexsort((table.keys, -count, -count / left))).rules()
 
     def rule_table(self) -> RuleTable:

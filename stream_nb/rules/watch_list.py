@@ -50,7 +50,7 @@ class WatchList:
         is_new = table.lattice.lengths.take(table.nodes[:, 0]) <= WIDTH
         is_new[rows] &= ~current[places]
         new = table.take(np.flatnonzero(is_new))
-        sides = table.lattice.items(new.nodes[:, 1:].ravel(), int)
+        sides = table.lattice.ids(new.nodes[:, 1:].ravel())
         rules = [right + left for left, right in zip(sides[::2], sides[1::2], strict=True)]
         self._extend(np.flatnonzero(current), new.keys, rules, np.full(len(new), window.start), 0)
 

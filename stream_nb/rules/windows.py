@@ -86,7 +86,7 @@ class CountWindow(Window):
         return self.end >= self.span
 
     def room(self) -> int:
-        return min(self.span, 4 * len(self))
+        return min(self.span, 2 * len(self))
 
     def feed(self, baskets: Sequence[Any], times: Sequence[int] | None) -> Iterator[int]:
         row = 0

@@ -44,6 +44,7 @@ def pipeline_with(**options):
 def records_of(events, times=None):
     """An event that is not a dict is a basket."""
     values = [orjson.dumps(event if isinstance(event, dict) else {"items": event}) for event in events]
+    values = [bytes(bytearray(value)) for value in values]  # without the room that orjson leaves
     return [
         (times[row] if times else 0, "orders", 0, row, None, value, None) for row, value in enumerate(values)
     ]

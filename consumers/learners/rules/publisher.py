@@ -1,5 +1,6 @@
 """Keeps the compacted rules topic in step with the miner, writing only what changed."""
 
+from binascii import hexlify
 from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
@@ -9,21 +10,12 @@ import orjson
 
 from consumers.records import Message
 from stream_nb.rules.arrays import Longs, Words, find_hashes
-from stream_nb.rules.items import in_order
 from stream_nb.rules.rule import Columns, RuleTable
 from stream_nb.storage import State, checked_array, require
 
 _MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
-_FIELDS = (
-    "id",
-    "antecedent",
-    "consequent",
-    "count",
-    "antecedent_count",
-    "consequent_count",
-    "baskets",
-    *_MEASURES,
-)
+_FIELDS = ("antecedent", "consequent", "count", "antecedent_count", "consequent_count", "baskets", *_MEASURES)
+_TEMPLATE = b'{"id":"%b",' + "".join(f'"{name}":%b,' for name in _FIELDS).encode()
 
 
 class RulePublisher:
@@ -33,7 +25,7 @@ class RulePublisher:
 
     def _clear(self) -> None:
         self._keys: Words = np.zeros(0, np.uint64)
-        self._counts: Longs = np.zeros((0, 4), np.int64)
+        self._counts: Longs = np.zeros((4, 0), np.int64)
         """As last published, in the order of `_keys`."""
         self._records: dict[int, bytes] = {}
         self._cut = False
@@ -42,21 +34,20 @@ class RulePublisher:
         return len(self._keys)
 
     def id_of(self, key: int) -> str:
-        return self._ids(np.array([key], np.uint64))[0]
+        return self._ids(np.array([key], np.uint64))[0].decode()
 
     def publish(self, table: RuleTable, seq: int, effective_support: float, cut: bool) -> list[Message]:
         """Tombstones, then records, each in the order of their ids."""
-        keys, counts = table.keys, table.counts.copy()
+        keys, counts = table.keys, table.counts
         known, places = find_hashes(self._keys, keys)
         messages = self._tombstones(np.delete(self._keys, places), seq)
         due = np.ones(len(keys), np.bool_)
         if cut == self._cut and len(known):
             sources = np.zeros(len(keys), np.int64)
             sources[known] = places
-            published = self._counts.take(sources, axis=0)
+            published = self._counts.take(sources, axis=1)
             due[known] = self._moved(published, counts).take(known)
-            published[due] = counts[due]
-            counts = published
+            counts = np.where(due, counts, published)
         self._keys, self._counts, self._cut = keys, counts, cut
         rows = np.flatnonzero(due)
         context = {"learner": self._learner, "shard": self._shard, "seq": seq}
@@ -65,7 +56,7 @@ class RulePublisher:
 
     def _moved(self, old: Longs, new: Longs) -> Any:
         if not self._tolerance:
-            return (old != new).any(axis=1)
+            return (old != new).any(axis=0)
         before, after = Columns(old), Columns(new)
         ratios = (
             after.support / before.support,
@@ -75,22 +66,24 @@ class RulePublisher:
         return np.logical_or.reduce([np.abs(ratio - 1) > self._tolerance for ratio in ratios])
 
     def _write(self, table: RuleTable, seq: int, context: dict[str, Any]) -> list[Message]:
-        sides = list(map(in_order, table.lattice.items(table.nodes[:, 1:].ravel())))
+        """Fills a template from columns that orjson wrote, at a third of the cost of a dict for each rule."""
+        if not len(table):
+            return []
+        sides = list(map(orjson.dumps, table.lattice.items(table.nodes[:, 1:].ravel())))
         columns, ids = Columns(table.counts), self._ids(table.keys)
         with np.errstate(divide="ignore", invalid="ignore"):  # JSON gets null for an infinite conviction
-            measures = [getattr(columns, name).tolist() for name in _MEASURES]
-        record, values = dict.fromkeys(_FIELDS) | context, []
-        for row in zip(ids, sides[::2], sides[1::2], *table.counts.T.tolist(), *measures, strict=True):
-            record.update(zip(_FIELDS, row, strict=True))
-            values.append(orjson.dumps(record))
-        # orjson leaves a kilobyte of room after its bytes, so keep copies.
-        values = [memoryview(value).tobytes() for value in values]
+            numbers = [*table.counts, *(getattr(columns, name) for name in _MEASURES)]
+        texts = [
+            orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",") for column in numbers
+        ]
+        template = _TEMPLATE + orjson.dumps(context)[1:]
+        values = list(map(template.__mod__, zip(ids, sides[::2], sides[1::2], *texts, strict=True)))
         self._records.update(zip(table.keys.tolist(), values, strict=True))
         return _messages(seq, ids, values)
 
-    def _ids(self, keys: Words) -> list[str]:
-        digits = keys.astype(">u8").tobytes().hex(" ", 8).split()
-        return list(map(f"{self._learner}:{self._shard}:".__add__, digits))
+    def _ids(self, keys: Words) -> list[bytes]:
+        digits = hexlify(keys.astype(">u8").tobytes(), b" ", 8).split()
+        return list(map(f"{self._learner}:{self._shard}:".encode().__add__, digits))
 
     def _tombstones(self, keys: Words, seq: int) -> list[Message]:
         for key in keys.tolist():
@@ -110,15 +103,20 @@ class RulePublisher:
     def to_state(self) -> State:
         rows = np.argsort(self._keys)
         records = [self._records[key] for key in self._keys[rows].tolist()]
-        return {"keys": self._keys[rows], "counts": self._counts[rows], "records": records, "cut": self._cut}
+        return {
+            "keys": self._keys[rows],
+            "counts": self._counts[:, rows],
+            "records": records,
+            "cut": self._cut,
+        }
 
     def restore(self, state: State) -> None:
         self._keys = checked_array(state["keys"], np.uint64, (None,))
-        self._counts = checked_array(state["counts"], np.int64, (len(self), 4), (1, 1 << 31))
+        self._counts = checked_array(state["counts"], np.int64, (4, len(self)), (1, 1 << 31))
         require((self._keys[1:] > self._keys[:-1]).all(), "the published rules are out of order")
         self._records = dict(zip(self._keys.tolist(), state["records"], strict=True))
         self._cut = bool(state["cut"])
 
 
-def _messages(seq: int, ids: list[str], values: Iterable[bytes | None]) -> list[Message]:
-    return list(map(Message._make, zip(repeat(seq), map(str.encode, ids), values)))
+def _messages(seq: int, ids: list[bytes], values: Iterable[bytes | None]) -> list[Message]:
+    return list(map(tuple.__new__, repeat(Message), zip(repeat(seq), ids, values)))
