@@ -38,6 +38,9 @@ _REFUSED = {
 _SUFFIXES = {f".{each}": each for each in Format} | {".ndjson": Format.jsonl}
 _ARRAY = re.compile(rb"\s*\[\s*([\[{]|\]\s*$|$)")
 
+TableReader = Callable[[str, Iterable[bytes], ReadOptions, Wanted], Any]
+"""Reads text that is not JSON. It returns an iterable of blocks that has `columns`."""
+
 
 @dataclass
 class Input:
@@ -62,17 +65,22 @@ class Input:
 
 @contextmanager
 def open_input(
-    path: Path, options: ReadOptions | None = None, wanted: Wanted | None = None
+    path: Path,
+    options: ReadOptions | None = None,
+    wanted: Wanted | None = None,
+    read_table: TableReader = TableRows,
 ) -> Iterator[Input]:
     """Open a file, or standard input for "-". A table that lacks a required column is refused here."""
     piped = str(path) == "-"
     with open(sys.stdin.fileno() if piped else path, "rb", CHUNK_BYTES, closefd=not piped) as file:
         assert isinstance(file, io.BufferedReader)
         name = "stdin" if piped else os.fsencode(path.name).decode(errors="replace")
-        yield _recognise(name, file, options or ReadOptions(), wanted or Wanted())
+        yield _recognise(name, file, options or ReadOptions(), wanted or Wanted(), read_table)
 
 
-def _recognise(name: str, file: io.BufferedReader, options: ReadOptions, wanted: Wanted) -> Input:
+def _recognise(
+    name: str, file: io.BufferedReader, options: ReadOptions, wanted: Wanted, read_table: TableReader
+) -> Input:
     stat = os.fstat(file.fileno())
     if options.format is Format.parquet or file.peek(4).startswith(b"PAR1\x15"):
         from consumers.files.parquet import ParquetRows
@@ -102,7 +110,7 @@ def _recognise(name: str, file: io.BufferedReader, options: ReadOptions, wanted:
         return Input(name, form, blocks, share_read, stat)
     if options.format is Format.tsv:
         options = replace(options, delimiter="\t")
-    table = TableRows(name, text, options, wanted)
+    table = read_table(name, text, options, wanted)
     return Input(name, form, table, share_read, stat, table.columns)
 
 
