@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
-from typing import Any, cast
+from typing import Any
 from unicodedata import normalize
 
 import orjson
@@ -164,7 +164,7 @@ class BasketFile:
         for path in (shape.order, shape.item):
             if names and not orders and path not in names:
                 raise UserError(f"{name} has no field {path!r}. {suggestion(path, names)}")
-        records = records_of(name, cast("list[int]", offsets), orders.values())
+        records = records_of(name, offsets, orders.values())
         for start in range(0, len(records), ORDERS_PER_BLOCK):
             yield Block(records[start : start + ORDERS_PER_BLOCK])
 

@@ -1,0 +1,100 @@
+import gzip
+import json
+import random
+
+import pytest
+
+from tests.harness.command import write_lines
+from tests.rules import brute_force
+from tests.rules.streams import background, with_rule
+
+BASKETS = [["tea", "milk"], ["bread", "jam", "butter"], ["tea"], ["bread", "jam"], ["soap"], ["milk", "tea"]] * 5
+ROWS = sorted(((order, item) for order, basket in enumerate(BASKETS) for item in basket), key=lambda row: row[1])
+
+
+def lines(texts):
+    return "".join(f"{text}\n" for text in texts)
+
+
+FILES = {
+    "lists.jsonl": (lines(map(json.dumps, BASKETS)), []),
+    "lists.json": (json.dumps(BASKETS), []),
+    "events.jsonl": (lines(json.dumps({"id": n, "cart": {"goods": b}}) for n, b in enumerate(BASKETS)), []),
+    "rows.jsonl": (lines(json.dumps({"order_id": order, "sku": item}) for order, item in ROWS), []),
+    "spaces.dat": (lines(" ".join(basket) + " " for basket in BASKETS), []),
+    "commas.txt": ("\ufeff" + lines(", ".join(basket) + "\r\n" for basket in BASKETS), []),
+    "ragged.csv": (lines(",".join(f'"{item}"' for item in basket) for basket in BASKETS), []),
+    "padded.csv": (lines(";".join([*basket, "", ""][:3]) for basket in BASKETS), []),
+    "orders.csv": (lines(["Order ID;Product;Price", *(f"{order};{item};1,5" for order, item in ROWS)]), []),
+    "named.csv": (lines(["a,b", *(f"{order},{item}" for order, item in ROWS)]), ["--order", "a", "--item", "b"]),
+    "joined.csv": (lines(["n,goods", *(f"1,{'|'.join(basket)}" for basket in BASKETS)]), ["--split", "goods=|"]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_form_of_file_gives_the_same_rules(name, stream_nb, tmp_path):
+    text, options = FILES[name]
+    (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
+    rules = stream_nb("mine", path, "--json", "--all", *options).json_lines()
+    assert {rule["baskets"] for rule in rules} == {len(BASKETS)}
+    assert {
+        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (r["count"], r["antecedent_count"], r["consequent_count"])
+        for r in rules
+    } == brute_force.rules(brute_force.itemsets(BASKETS, 0.01), 0.5)
+
+
+def test_the_table_is_sorted_and_keeps_item_names_as_text(stream_nb, tmp_path):
+    path = write_lines(tmp_path / "b.jsonl", [["[red]\x1b[2J", "b"]] * 10 + [["c", "d"]] * 30)
+    result = stream_nb("mine", path, "--top", 1, "--consequent", "b", "--consequent", "d")
+    assert result.out.splitlines() == [
+        "count  support  confidence  lift  rule",
+        "   10   25.00%      100.0%  4.00  [red]\\x1b[2J -> b",
+    ]
+    assert "40 baskets gave 2 rules" in result.err
+    assert stream_nb("mine", path, "--sort", "support", "--json").json_lines()[0]["count"] == 30
+
+
+def test_a_table_of_unknown_shape_asks_and_can_be_mined_by_field(stream_nb, tmp_path):
+    (path := tmp_path / "log.csv").write_text("service,status\n" + "pay,500\ncart,200\nsearch,200\n" * 20)
+    assert "--order COLUMN --item COLUMN" in stream_nb("mine", path, code=1).err
+    (rule,) = stream_nb("mine", path, "--fields", "*", "--consequent", "status=500", "--json").json_lines()
+    assert rule["antecedent"] == ["service=pay"]
+
+
+@pytest.mark.parametrize("window", [["--window", 3000], ["--window", "50m", "--time", "at"]])
+def test_a_replay_prints_the_alerts(window, stream_nb, tmp_path):
+    rng = random.Random(0)
+    baskets = with_rule(rng, background(rng, 5000), 0.9, 0.1) + with_rule(rng, background(rng, 5000), 0.2, 0.1)
+    path = write_lines(tmp_path / "b.jsonl", ({"at": 1_700_000_000 + n, "items": b} for n, b in enumerate(baskets)))
+    (alert,) = stream_nb("mine", path, *window, "--json").json_lines()
+    assert (alert["kind"], alert["antecedent"], alert["consequent"]) == ("disappeared", ["A"], ["B"])
+    assert alert["message"] in stream_nb("mine", path, *window).out
+
+
+def test_bad_lines_are_reported_and_the_rest_is_mined(stream_nb, tmp_path):
+    (path := tmp_path / "b.jsonl").write_text('["a","b"]\n["a",\n["c"]\n')
+    result = stream_nb("mine", path, "--json", "--all")
+    assert "1 record could not be used. The first, at line 2" in result.err
+    assert [rule["baskets"] for rule in result.json_lines()] == [2, 2]
+
+
+def test_a_cut_is_reported(stream_nb, tmp_path):
+    path = write_lines(tmp_path / "b.jsonl", [list(range(1100)), ["a", "b"], ["a", "b"], ["c"]])
+    result = stream_nb("mine", path, "--json")
+    assert "Rules below a support of 50%" in result.err
+    assert [rule["cut"] for rule in result.json_lines()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "cause"),
+    [
+        (["--min-support", 5], 2, "--min-support"),
+        (["--window", "15m"], 2, "--time"),
+        (["--window", 10, "--slide", 20], 2, "slide"),
+        (["--items", "itmes"], 1, "Did you mean 'items'"),
+        (["--order", "nr", "--item", "items"], 1, "no field 'nr'"),
+    ],
+)
+def test_a_mistake_is_named(options, code, cause, stream_nb, tmp_path):
+    path = write_lines(tmp_path / "b.jsonl", [{"items": basket} for basket in BASKETS])
+    assert cause in stream_nb("mine", path, *options, code=code).err
