@@ -10,6 +10,7 @@ import typer
 
 from consumers.cli import logs
 from consumers.cli.demo import demo
+from consumers.cli.mine import mine
 from consumers.cli.run import run
 from consumers.errors import UserError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo, run):
+for command in (demo, run, mine):
     app.command()(command)
 
 

@@ -8,8 +8,17 @@ from tests.harness.command import write_lines
 from tests.rules import brute_force
 from tests.rules.streams import background, with_rule
 
-BASKETS = [["tea", "milk"], ["bread", "jam", "butter"], ["tea"], ["bread", "jam"], ["soap"], ["milk", "tea"]] * 5
-ROWS = sorted(((order, item) for order, basket in enumerate(BASKETS) for item in basket), key=lambda row: row[1])
+BASKETS = [
+    ["tea", "milk"],
+    ["bread", "jam", "butter"],
+    ["tea"],
+    ["bread", "jam"],
+    ["soap"],
+    ["milk", "tea"],
+] * 5
+ROWS = sorted(
+    ((order, item) for order, basket in enumerate(BASKETS) for item in basket), key=lambda row: row[1]
+)
 
 
 def lines(texts):
@@ -26,8 +35,14 @@ FILES = {
     "ragged.csv": (lines(",".join(f'"{item}"' for item in basket) for basket in BASKETS), []),
     "padded.csv": (lines(";".join([*basket, "", ""][:3]) for basket in BASKETS), []),
     "orders.csv": (lines(["Order ID;Product;Price", *(f"{order};{item};1,5" for order, item in ROWS)]), []),
-    "named.csv": (lines(["a,b", *(f"{order},{item}" for order, item in ROWS)]), ["--order", "a", "--item", "b"]),
-    "joined.csv": (lines(["n,goods", *(f"1,{'|'.join(basket)}" for basket in BASKETS)]), ["--split", "goods=|"]),
+    "named.csv": (
+        lines(["a,b", *(f"{order},{item}" for order, item in ROWS)]),
+        ["--order", "a", "--item", "b"],
+    ),
+    "joined.csv": (
+        lines(["n,goods", *(f"1,{'|'.join(basket)}" for basket in BASKETS)]),
+        ["--split", "goods=|"],
+    ),
 }
 
 
@@ -38,7 +53,11 @@ def test_every_form_of_file_gives_the_same_rules(name, stream_nb, tmp_path):
     rules = stream_nb("mine", path, "--json", "--all", *options).json_lines()
     assert {rule["baskets"] for rule in rules} == {len(BASKETS)}
     assert {
-        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (r["count"], r["antecedent_count"], r["consequent_count"])
+        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (
+            r["count"],
+            r["antecedent_count"],
+            r["consequent_count"],
+        )
         for r in rules
     } == brute_force.rules(brute_force.itemsets(BASKETS, 0.01), 0.5)
 
@@ -64,8 +83,12 @@ def test_a_table_of_unknown_shape_asks_and_can_be_mined_by_field(stream_nb, tmp_
 @pytest.mark.parametrize("window", [["--window", 3000], ["--window", "50m", "--time", "at"]])
 def test_a_replay_prints_the_alerts(window, stream_nb, tmp_path):
     rng = random.Random(0)
-    baskets = with_rule(rng, background(rng, 5000), 0.9, 0.1) + with_rule(rng, background(rng, 5000), 0.2, 0.1)
-    path = write_lines(tmp_path / "b.jsonl", ({"at": 1_700_000_000 + n, "items": b} for n, b in enumerate(baskets)))
+    baskets = with_rule(rng, background(rng, 5000), 0.9, 0.1) + with_rule(
+        rng, background(rng, 5000), 0.2, 0.1
+    )
+    path = write_lines(
+        tmp_path / "b.jsonl", ({"at": 1_700_000_000 + n, "items": b} for n, b in enumerate(baskets))
+    )
     (alert,) = stream_nb("mine", path, *window, "--json").json_lines()
     assert (alert["kind"], alert["antecedent"], alert["consequent"]) == ("disappeared", ["A"], ["B"])
     assert alert["message"] in stream_nb("mine", path, *window).out
