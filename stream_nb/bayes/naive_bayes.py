@@ -29,8 +29,8 @@ def _learn(
 
 
 @entry
-def _run(data: bytes, start: int, classes: int, steps: int, features: int, counts: int) -> int:
-    return run_steps(data, start, classes, steps, features, counts, _predict, rows_lacking, _learn)
+def _run(classes: int, steps: int, features: int, counts: int, data: bytes, start: int) -> int:
+    return run_steps(classes, steps, features, counts, data, start, _predict, rows_lacking, _learn)
 
 
 class NaiveBayes(CountingClassifier):

@@ -28,7 +28,9 @@ SETTINGS = record_type(
 )
 
 _FEWEST_EDGES = 2
-_VALUE_SMOOTHING = 0.3  # adaptive smoothing also adds this much to each value, spread as the classes are
+_VALUE_SMOOTHING = (
+    0.3  # adaptive smoothing also adds this share of `caution` to each value, spread as the classes are
+)
 _TINY = 1e-30  # keeps an unsmoothed zero from vetoing every class at once
 _RATIOS_PER_LOG = 8
 
@@ -84,7 +86,11 @@ def _score_values(counts: Counts, features: Features, start: int, stop: int) -> 
                 # P(value | class) / P(value) = (count + extra + lean * size) * rarity / (size * growth + room)
                 extra, room, lean = settings.alpha + _TINY / rarity, settings.alpha * values + _TINY, 0.0
                 if settings.adaptive:
-                    extra, room, lean = settings.caution / rarity, settings.caution, _VALUE_SMOOTHING / total
+                    extra, room, lean = (
+                        settings.caution / rarity,
+                        settings.caution,
+                        settings.caution * _VALUE_SMOOTHING / total,
+                    )
                 growth = 1.0 + lean * values
                 for lane in range(lanes):
                     size = cells[whole, lane] * whole_fading

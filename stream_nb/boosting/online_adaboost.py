@@ -20,7 +20,7 @@ MEMBER = record_type(right="f8", wrong="f8", say="f8", resets="i8", **WATCH)
 
 _MOST_MEMBERS = 1000
 _LEAST_VOTE = 1e-4  # so that no member can veto a class
-_SHARPEST = 5.0
+_SHARPEST = 2.5
 _STIFFNESS = 20.0
 _MEMORY = 0.999  # of a member's record, from one example to the next
 _HEAVIEST = 50.0  # the most that boosting may multiply an example's weight by
@@ -125,8 +125,8 @@ def _forget(model: Ensemble, place: int) -> None:
 
 
 @entry
-def _run(data: bytes, start: int, classes: int, steps: int, features: int, model: int) -> int:
-    return run_steps(data, start, classes, steps, features, model, _predict, _rows_lacking, _learn)
+def _run(classes: int, steps: int, features: int, model: int, data: bytes, start: int) -> int:
+    return run_steps(classes, steps, features, model, data, start, _predict, _rows_lacking, _learn)
 
 
 class OnlineAdaBoost(CountingClassifier):

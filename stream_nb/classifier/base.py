@@ -1,7 +1,8 @@
 """What all the classifiers share: the river interface, batches, late labels, explanations and saving."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import partial
 from threading import RLock
 from typing import Any, ClassVar, Self
 
@@ -31,6 +32,8 @@ from stream_nb.features.packing import Event, pack_event, pack_events
 from stream_nb.storage import State, Stored, require
 
 _HEAVIEST = 1e12
+_NONE: Sequence[Any] = ()
+_compiled: dict[type, Callable[..., int]] = {}
 
 
 class StreamClassifier(Classifier, Stored):
@@ -96,7 +99,8 @@ class StreamClassifier(Classifier, Stored):
         event = pack_event(x)
         self._lock.acquire()  # `with` would take twice as long
         try:
-            self._run(event, len(event), self._predicting, BEGIN)
+            if stop := self._predict(event, BEGIN):
+                self._finish(stop, event, [event], self._predicting)
             self._just_predicted = event
             classes, answer = self.classes, self._answer
             if len(classes) == 2:
@@ -121,20 +125,19 @@ class StreamClassifier(Classifier, Stored):
         event = pack_event(x)
         self._lock.acquire()
         try:
-            steps, label = self._learning, self._class_ids.get(y)
-            newcomers = self._newcomers([y]) if label is None else ()
+            label, newcomers = self._class_ids.get(y), _NONE
+            if label is None:
+                label, newcomers = len(self.classes), self._newcomers([y])
+            steps, learn = self._learning, self._learn
             if receipt:
-                steps = self._learning_late
                 self._open(receipt)
-            self._label[0] = len(self.classes) if label is None else label
+                steps, learn = self._learning_late, self._caller(self._learning_late)
+            self._label[0] = label
             self._weight[0] = w
-            self._run(
-                event,
-                len(event),
-                steps,
-                JUST_PREDICTED if event == self._just_predicted else BEGIN,
-                newcomers,
-            )
+            stop = learn(event, JUST_PREDICTED if event == self._just_predicted else BEGIN)
+            self._just_predicted = b""
+            if stop:
+                self._finish(stop, event, [event], steps, newcomers)
         finally:
             self._lock.release()
 
@@ -149,7 +152,7 @@ class StreamClassifier(Classifier, Stored):
             names = self._fields.names
             evidence = np.zeros((len(names), len(self.classes)))
             steps = self._predicting.arrays._replace(actions=np.array([PREDICT | EXPLAIN]), evidence=evidence)
-            self._run(event, len(event), Pinned(steps), BEGIN)
+            self._run([event], steps)
             rivals = steps.probabilities[0] + 1e-300
             target = rivals.argmax() if y is None else self._class_ids[y]
         rivals[target] = 0
@@ -206,50 +209,58 @@ class StreamClassifier(Classifier, Stored):
                     raise ValueError("a slot is negative")
                 receipts.reserve(int(steps.slots.max()) + 1, self._receipt_width(classes))
                 steps = steps._replace(receipts=receipts.table)
-            self._run(b"".join(events), max(map(len, events), default=0), Pinned(steps), BEGIN, newcomers)
+            self._run(events, steps, newcomers)
             return steps.probabilities
 
     def warm_up(self) -> None:
         """Compile or load the kernels now, so that no event has to wait for them."""
         self.predict_proba_one({})
 
-    def _run(
-        self, data: bytes, longest: int, steps: Pinned[Steps], start: int, newcomers: Sequence[Any] = ()
+    def _run(self, events: Sequence[bytes], steps: Steps, newcomers: Sequence[Any] = ()) -> None:
+        pinned, data = Pinned(steps), b"".join(events)
+        self._just_predicted = b""
+        self._finish(self._caller(pinned)(data, BEGIN), data, events, pinned, newcomers)
+
+    def _finish(
+        self,
+        stop: int,
+        data: bytes,
+        events: Sequence[bytes],
+        steps: Pinned[Steps],
+        newcomers: Sequence[Any] = (),
     ) -> None:
-        if longest > self._fields.longest_event:
-            self._fields.fit_events_of(longest)
-            self._pin()
-        known, self._just_predicted = len(self.classes), b""
-        stop = self._call(data, start, known, steps.address, self._features.address, self._model.address)
+        """Do what the kernel stopped to ask for, and call it again, until it is done."""
+        known, cursor = len(self.classes), steps.arrays.cursor
         while stop:
-            cursor = steps.arrays.cursor
             if stop == NEW_CLASS:
                 self._learn_class(newcomers[len(self.classes) - known])
             elif stop == NEW_FIELDS:
                 self._fields.admit(data)
             elif stop == NO_ROOM:
                 self._make_room(int(cursor["needed"][0]))
-            else:
+            elif not self._fields.fit_event(len(events[cursor["step"][0]])):
                 raise ValueError(f"event {cursor['step'][0]} is not a packed dict of fields")
-            self._pin()
-            stop = self._call(
-                data, RESUME, len(self.classes), steps.address, self._features.address, self._model.address
-            )
+            if stop != NEW_FIELDS or self._features.arrays is not self._fields.arrays:
+                self._pin()
+            stop = self._caller(steps)(data, RESUME)
 
-    def _call(self, *arguments: Any) -> int:
-        """Compile or load the kernel, which from then on stands in this method's place."""
-        kind = type(self)
-        compiled = bound(kind._kernel, b"", BEGIN, 0, self._predicting, self._features, self._model)
-        kind._call = staticmethod(compiled)  # type: ignore[assignment]
-        return self._call(*arguments)
+    def _caller(self, steps: Pinned[Steps]) -> Callable[[bytes, int], int]:
+        """The kernel with all its arguments but the events, good until the next `_pin`."""
+        kernel = _compiled.get(type(self), self._compile_and_call)
+        return partial(kernel, len(self.classes), steps.address, self._features.address, self._model.address)
 
-    def __init_subclass__(cls) -> None:
-        cls._call = StreamClassifier._call  # type: ignore[method-assign]
+    def _compile_and_call(self, *arguments: Any) -> int:
+        kernel = bound(type(self)._kernel, 0, self._predicting, self._features, self._model, b"", BEGIN)
+        _compiled[type(self)] = kernel
+        self._predict, self._learn = self._caller(self._predicting), self._caller(self._learning)
+        stop: int = kernel(*arguments)
+        return stop
 
     def _pin(self) -> None:
         """Point the kernel at the present arrays. A subclass calls this once it has made them."""
         self._features = Pinned(self._fields.arrays)
         self._model = Pinned(self._gather())
+        self._predict, self._learn = self._caller(self._predicting), self._caller(self._learning)
 
     def _newcomers(self, labels: Iterable[Any]) -> list[Any]:
         """The labels that are not classes yet, in order. Raises if they cannot all become classes."""

@@ -11,7 +11,7 @@ from stream_nb.features.records import record_type
 # How the loop is entered. JUST_PREDICTED: its one event is the one that the last call predicted.
 BEGIN, RESUME, JUST_PREDICTED = range(3)
 # Why the loop stopped. Python does what is asked, and calls it again.
-DONE, MALFORMED, NEW_CLASS, NEW_FIELDS, NO_ROOM = range(5)
+DONE, UNREAD, NEW_CLASS, NEW_FIELDS, NO_ROOM = range(5)
 # How far the step had got.
 _FRESH, _PREDICTED, _ADMITTED, _TYPED = range(4)
 
@@ -33,12 +33,12 @@ class Steps(NamedTuple):
 
 @inlined
 def run_steps(
-    data: bytes,
-    start: int,
     classes: int,
     pinned_steps: Any,
     pinned_features: Any,
     pinned_model: Any,
+    data: bytes,
+    start: int,
     predict: Callable[..., None],
     rows_lacking: Callable[..., int],
     learn: Callable[..., None],
@@ -61,7 +61,7 @@ def run_steps(
         action, label, receipt = steps.actions[step], steps.labels[step], steps.receipts[steps.slots[step]]
         scored = start == JUST_PREDICTED
         if not scored and not read_event(features, data, cursor.at):
-            return MALFORMED
+            return UNREAD
         fresh = cursor.phase == _FRESH
         if action & PREDICT and label != NO_LABEL:
             receipt = receipt[:0]

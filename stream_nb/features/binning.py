@@ -9,7 +9,8 @@ from stream_nb.features.hashing import mix, uniform
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record
 
-EDGES = 32
+_LEVELS = 5
+EDGES = 2**_LEVELS
 BINS = EDGES + 1
 SAMPLE = 256
 BINNING = {
@@ -29,12 +30,20 @@ _MOVED = 0.14  # two samples of one distribution differ this much about once in 
 
 
 @part
+def _edges_below(edges: Array, number: float) -> int:
+    """A binary search without branches, which would be mispredicted half the time."""
+    below = 0
+    for level in range(_LEVELS):
+        step = EDGES >> (level + 1)
+        below += step * (edges[below + step - 1] < number)
+    return below + int(edges[below] < number)
+
+
+@part
 def bin_of(edges: Array, number: float) -> int:
     """The bin of a number, below `BINS`. A value that fills several edges has a bin to itself."""
-    below = 0
-    for edge in range(EDGES):
-        below += edges[edge] < number
-    return below + (below + 1 < EDGES and edges[below + 1] == number)
+    below = _edges_below(edges, number)
+    return below + int((below + 1 < EDGES) & (edges[min(below + 1, EDGES - 1)] == number))
 
 
 @part

@@ -28,7 +28,7 @@ class FieldTable:
             raise ValueError(f"max_fields must be at least 1, not {max_fields}")
         self.max_fields = max_fields
         self.names = [""]
-        self.longest_event = 1024
+        self._longest_event = 1024
         self._rules = build_rules(types, include, exclude)
         self._progress = np.zeros(1, PROGRESS)
         self._progress["seed"] = seed % 2**63
@@ -45,21 +45,24 @@ class FieldTable:
             np.packbits(is_flag, bitorder="little").view("<i8"),
             *self._rules,
             reading=np.zeros(1, READING),
-            nodes=np.zeros(self.longest_event, NODE),
+            nodes=np.zeros(self._longest_event, NODE),
             sightings=resized(sightings, capacity + 1),
             marks=np.zeros(words, np.int64),
             present=np.zeros(capacity, np.int64),
-            values=np.zeros(self.longest_event + capacity, VALUE),
+            values=np.zeros(self._longest_event + capacity, VALUE),
         )
 
     def _keep(self, slots: Array, capacity: int) -> None:
         self.names = [self.names[slot] for slot in slots.tolist()]
         self._arrange(self.arrays.fields[slots], self.arrays.sightings[slots], capacity)
 
-    def fit_events_of(self, length: int) -> None:
-        """Make room to read a packed event of this many bytes. Each node or word takes at least one."""
-        self.longest_event = max(length, 2 * self.longest_event)
+    def fit_event(self, length: int) -> bool:
+        """Make room to read a packed event of this many bytes. Returns false if there was room already."""
+        if length <= self._longest_event:
+            return False
+        self._longest_event = max(length, 2 * self._longest_event)  # a node or a word takes at least a byte
         self._keep(np.arange(len(self.names)), len(self.arrays.present))
+        return True
 
     def admit(self, data: bytes) -> None:
         """Add the new fields of the event just read, as far as there is room."""

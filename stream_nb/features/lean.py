@@ -96,10 +96,11 @@ def _store(typing: Any, arrays: Any, layout: Any) -> Any:
 
 register_model(_AddressOf)(models.OpaqueModel)
 unbox(_AddressOf)(_unbox_address)
-unpinned: Callable[[Any], Any] = intrinsic(_load)
-_stored: Callable[[Any, Array], int] = intrinsic(_store)
+unpinned: Any = intrinsic(_load)
+_stored: Any = intrinsic(_store)
 
 
 @entry
 def _pin(arrays: Any, layout: Array) -> int:
-    return _stored(arrays, layout)
+    address: int = _stored(arrays, layout)
+    return address
