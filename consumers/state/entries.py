@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
+import numpy as np
 import ormsgpack
+from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from consumers.records import Failure, Record
@@ -62,19 +64,20 @@ class Snapshot:
 class JournalEntry:
     """The records that one transaction applied, in the order applied."""
 
-    batches: list[bytes] = field(default_factory=list)
+    batches: list[NDArray[np.uint8]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     positions: Positions = field(default_factory=Positions)
 
     def add(self, records: list[Record], failures: list[Failure]) -> None:
-        # Packed at once, while the records are in the CPU's cache. `pack` would box each tuple.
-        self.batches.append(ormsgpack.packb(records))
+        # Packed at once, while the records are in the CPU's cache. `pack` would box each tuple, and
+        # copies bytes but not arrays.
+        self.batches.append(np.frombuffer(ormsgpack.packb(records), np.uint8))
         self.failures += failures
 
     def records(self) -> list[Record]:
         with refusing_damage():
             return [
-                one for batch in self.batches for one in _RECORDS.validate_python(ormsgpack.unpackb(batch))
+                one for batch in self.batches for one in _RECORDS.validate_python(ormsgpack.unpackb(batch.data))
             ]
 
     def packed(self) -> Iterator[memoryview]:

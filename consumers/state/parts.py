@@ -19,14 +19,15 @@ _KEY = re.compile(rb"(snapshot|journal) ([0-9a-f]{1,32}) (\d{1,19}) (\d{1,19}) (
 
 
 def cut(kind: str, era: str, seq: int, pieces: Iterable[memoryview]) -> Iterator[Part]:
-    label, held, number = f"{kind} {era} {seq}", bytearray(), 0
+    label, number, room = f"{kind} {era} {seq}", 0, PART_BYTES
+    held: list[memoryview] = []
     for piece in pieces:
-        held += piece
-        while len(held) > PART_BYTES:
-            yield f"{label} {number} more".encode(), bytes(memoryview(held)[:PART_BYTES])
-            del held[:PART_BYTES]
-            number += 1
-    yield f"{label} {number} end".encode(), bytes(held)
+        while len(piece) > room:
+            yield f"{label} {number} more".encode(), b"".join([*held, piece[:room]])
+            piece, held, number, room = piece[room:], [], number + 1, PART_BYTES
+        held.append(piece)
+        room -= len(piece)
+    yield f"{label} {number} end".encode(), b"".join(held)
 
 
 def is_last(part: Part) -> bool:
