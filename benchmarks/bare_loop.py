@@ -4,7 +4,6 @@ It calls each client library directly, with the service's properties, poll size 
 Usage: python -m benchmarks.bare_loop run CONFIG
 """
 
-import gc
 import sys
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ import orjson
 import yaml
 
 from consumers.kafka.adapters import properties
+from consumers.kafka.memory import Housekeeping
 from consumers.kafka.ordering import POLL_RECORDS
 from consumers.kafka.serving import COMMIT_SECONDS
 from consumers.kafka.settings import KafkaSettings
@@ -93,8 +93,7 @@ def main():
         properties.for_writer(settings, name, 10, 1 << 20),
     )
     poll, begin, forward, commit = connect(name, topic, partitions, reading, writing)
-    gc.freeze()
-    gc.set_threshold(200_000)
+    Housekeeping()
     opened = None
     while True:
         records = poll(0 if opened else 0.1)

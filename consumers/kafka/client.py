@@ -4,7 +4,7 @@ Adapters raise `UserError` for what an operator must fix, and `KafkaFailure` for
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
 from consumers.kafka.settings import KafkaSettings
@@ -21,6 +21,10 @@ _FOR_THE_OPERATOR = re.compile(
     "|INVALID(ARG|CONFIG|TOPIC|SESSIONTIMEOUT|TRANSACTIONTIMEOUT)|INCONSISTENTGROUP",
     re.IGNORECASE,
 )
+
+
+Answer = tuple[bytes, Record]
+"""A prediction and its event."""
 
 
 class KafkaFailure(Exception):
@@ -83,8 +87,11 @@ class Writer(Protocol):
     ) -> None:
         """Partition -1 chooses one by the key."""
 
-    def send_answers(self, topic: str, values: Sequence[bytes], records: Sequence[Record]) -> None:
-        """Send each value under its record's key and partition number. None may be too large."""
+    def send_answers(self, topic: str, answers: Iterator[Answer]) -> Answer | None:
+        """Send each value under its record's key and partition number, as fast as the library can.
+
+        Stops at one whose record has headers, or which is too large, and returns it unsent.
+        """
 
     def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
         """Send the record whose offset `commit` returns."""

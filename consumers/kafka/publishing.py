@@ -1,12 +1,11 @@
 """The pipeline's outputs as Kafka records."""
 
 import logging
-from collections.abc import Sequence
-from operator import itemgetter
+from collections.abc import Iterator
 
-from consumers.kafka.client import TooLarge, Writer
+from consumers.kafka.client import Answer, TooLarge, Writer
 from consumers.kafka.topics import Names
-from consumers.records import HEADERS, KEY, DeadLetter, Headers, Outputs, Record
+from consumers.records import DeadLetter, Headers, Outputs
 
 _TRACE_HEADERS = (
     *("traceparent", "tracestate", "baggage", "ce_traceparent", "ce_tracestate", "elastic-apm-traceparent"),
@@ -28,21 +27,16 @@ class Publisher:
         self._writer, self._names, self._shard, self._max_bytes = writer, names, shard, max_bytes
 
     def send(self, outputs: Outputs) -> None:
-        if outputs.predictions:
-            self._send_predictions(outputs.predictions, outputs.answered)
+        self._send_predictions(zip(outputs.predictions, outputs.answered, strict=True))
         for topic, messages in ((self._names.rules, outputs.rules), (self._names.alerts, outputs.alerts)):
             for _, key, value in messages:
                 self._send(topic, value, key, _BY_KEY, None)
         for letter in outputs.dead_letters:
             self._send_dead_letter(letter)
 
-    def _send_predictions(self, values: Sequence[bytes], records: Sequence[Record]) -> None:
-        keys = filter(None, map(itemgetter(KEY), records))
-        small = max(map(len, values)) + max(map(len, keys), default=0) < self._max_bytes // 2
-        if small and not any(map(itemgetter(HEADERS), records)):
-            self._writer.send_answers(self._names.predictions, values, records)
-            return
-        for value, (_, _, partition, _, key, _, headers) in zip(values, records, strict=True):
+    def _send_predictions(self, answers: Iterator[Answer]) -> None:
+        while special := self._writer.send_answers(self._names.predictions, answers):
+            value, (_, _, partition, _, key, _, headers) = special
             trace = [header for header in headers or () if header[0].lower().startswith(_TRACE_HEADERS)]
             self._send(self._names.predictions, value, key, partition, trace or None)
 

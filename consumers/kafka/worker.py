@@ -1,6 +1,5 @@
 """A worker: a member of the service's group that serves the shards which Kafka hands it."""
 
-import gc
 import logging
 import threading
 import time
@@ -11,6 +10,7 @@ from typing import TypeVar
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.kafka.client import Client, Group, KafkaFailure, Membership, connect
+from consumers.kafka.memory import Housekeeping
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.serving import Context, ShardThread
 from consumers.kafka.topics import Layout, Names, prepare_topics
@@ -44,7 +44,6 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
     with suppress(_Stopped), closing(patiently(lambda: connect(settings))) as client:
         layout = patiently(lambda: prepare_topics(client, config))
         Pipeline(config).warm_up()
-        _calm_garbage_collector()
         names = Names(config.name)
         group = patiently(lambda: client.group(names.workers_group, names.state))
         try:
@@ -71,12 +70,6 @@ def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
     raise _Stopped
 
 
-def _calm_garbage_collector() -> None:
-    """A batch is thousands of short-lived containers and no cycles; by default it is scanned many times."""
-    gc.freeze()
-    gc.set_threshold(200_000)
-
-
 class _Worker:
     def __init__(
         self, client: Client, config: ServiceConfig, status: Status, metrics: LoopMetrics, layout: Layout
@@ -85,6 +78,7 @@ class _Worker:
         self._layout = layout
         self._membership: Membership | None = None
         self._shards: dict[int, ShardThread] = {}
+        self._housekeeping = Housekeeping()
         self._started = False
         self._cut_off: tuple[float, str] | None = None
         self._errors: list[BaseException] = []
@@ -144,6 +138,7 @@ class _Worker:
     def _watch_layout(self) -> None:
         """Clients notice neither new partitions of an assigned topic nor a topic that was made again."""
         while not self._ended.wait(_LAYOUT_SECONDS):
+            self._housekeeping.collect()
             try:
                 layout = prepare_topics(self._context.client, self._context.config)
             except KafkaFailure as failure:

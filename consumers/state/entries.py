@@ -77,7 +77,9 @@ class JournalEntry:
     def records(self) -> list[Record]:
         with refusing_damage():
             return [
-                one for batch in self.batches for one in _RECORDS.validate_python(ormsgpack.unpackb(batch.data))
+                one
+                for batch in self.batches
+                for one in _RECORDS.validate_python(ormsgpack.unpackb(batch.data))
             ]
 
     def packed(self) -> Iterator[memoryview]:

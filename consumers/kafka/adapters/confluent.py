@@ -1,7 +1,7 @@
 """confluent-kafka, which wraps librdkafka."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from operator import itemgetter
@@ -27,6 +27,7 @@ from consumers.kafka.adapters import properties
 from consumers.kafka.client import (
     OFFSET_MARK,
     REQUEST_SECONDS,
+    Answer,
     GroupOffset,
     KafkaFailure,
     Membership,
@@ -181,11 +182,16 @@ class _Writer:
                 raise TooLarge from None
             raise self._errors.translate(error.args[0]) from None
 
-    def send_answers(self, topic: str, values: Sequence[bytes], records: Sequence[Record]) -> None:
+    def send_answers(self, topic: str, answers: Iterator[Answer]) -> Answer | None:
         produce = self._producer.produce
-        with self._errors.translated():
-            for value, record in zip(values, records, strict=True):
+        for value, record in answers:
+            if record[6]:
+                return value, record
+            try:
                 produce(topic, value, record[4], record[2])
+            except KafkaException:
+                return value, record  # `send` will meet the same error.
+        return None
 
     def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
         with self._errors.translated():

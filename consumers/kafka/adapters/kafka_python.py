@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from consumers.kafka.adapters import properties
 from consumers.kafka.client import (
     OFFSET_MARK,
     REQUEST_SECONDS,
+    Answer,
     GroupOffset,
     KafkaFailure,
     Membership,
@@ -127,12 +128,16 @@ class _Writer:
         except errors.KafkaError as error:
             raise _translate(self._settings, error) from None
 
-    def send_answers(self, topic: str, values: Sequence[bytes], records: Sequence[Record]) -> None:
+    def send_answers(self, topic: str, answers: Iterator[Answer]) -> Answer | None:
         send = self._producer.send
-        with _translated(self._settings):
-            self._sent += [
-                send(topic, value, one[4], None, one[2]) for value, one in zip(values, records, strict=True)
-            ]
+        for value, record in answers:
+            if record[6]:
+                return value, record
+            try:
+                self._sent.append(send(topic, value, record[4], None, record[2]))
+            except errors.KafkaError:
+                return value, record  # `send` will meet the same error.
+        return None
 
     def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
         self.send(topic, value, key, partition, None)
