@@ -16,6 +16,7 @@ from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.files.baskets import BasketFile, Shape
 from consumers.files.blocks import Block
+from consumers.files.columns import folded
 from consumers.files.feeding import feed
 from consumers.files.options import ReadOptions
 from consumers.files.reading import Input, open_input
@@ -54,6 +55,7 @@ def mine_file(path: Path, reading: ReadOptions, shape: Shape, section: dict[str,
     window = learner.model.baskets
     if not window.end:
         raise UserError(f"{source.name} holds no baskets.")
+    _warn_of_twins(window.log.vocabulary)
     if not replay:
         _print_rules(records, printing, learner)
     elif window.filled:
@@ -90,6 +92,14 @@ def _replay(pipeline: Pipeline, source: Input, blocks: Iterable[Block], as_json:
             raise UserError(report)
         _log.warning("%s", report)
     return alerts
+
+
+def _warn_of_twins(items: Iterable[Any]) -> None:
+    spellings: dict[str, Any] = {}
+    for item in items:
+        if (other := spellings.setdefault(folded(str(item)).rstrip(".") or repr(item), item)) != item:
+            _log.warning("Items that differ only in spelling are counted apart, such as %r and %r.", other, item)
+            return
 
 
 def _print_rules(records: list[bytes], printing: Printing, learner: RulesLearner) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from typing import Any
-from unicodedata import normalize
 
 import orjson
 
@@ -90,7 +89,7 @@ class BasketFile:
             rows = list(filter(None, csv.reader(sample[layout.lines_used :], delimiter=layout.delimiter)))
             if _heads_a_table(layout.header, rows):
                 self.shape = self.shape.guessed_from(layout.header)
-                if not self.shape.known and len(layout.header) > 1:
+                if not self.shape.known and rows and len(layout.header) > 1:
                     raise UserError(_which_shape(name, layout.header))
         if self.shape.known and not self.shape.lines:
             return TableRows(name, map(b"".join, chain([head], pieces)), options, self.shape.wanted())
@@ -183,7 +182,7 @@ def _heads_a_table(header: list[str], rows: list[list[str]]) -> bool:
     others = [row for row in rows if row != header]
     regular = sum(len(row) >= len(header) and not any(row[len(header) :]) for row in others)
     recur = any(not names.isdisjoint(map(str.strip, row)) for row in others)
-    return bool(others) and regular >= 0.8 * len(others) and not recur
+    return regular >= 0.8 * len(others) and not recur
 
 
 def _which_shape(name: str, header: list[str]) -> str:
@@ -220,7 +219,7 @@ class _BasketLines:
             faults = {}
             for number, line in enumerate(lines, number + 1):  # noqa: B020
                 try:
-                    if items := self._items(normalize("NFC", line.decode())):
+                    if items := self._items(line.decode()):
                         events[number] = {ITEMS: items}
                 except (UnicodeDecodeError, csv.Error) as error:
                     events[number] = None

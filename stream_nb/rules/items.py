@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -47,8 +48,9 @@ def plain(item: Item) -> Item:
     if isinstance(item, bool):
         return "true" if item else "false"
     if isinstance(item, float):
-        return None if item != item else int(item) if item.is_integer() else item
-    return None if item == "" else item
+        whole = item.is_integer() and abs(item) < 2**63  # JSON has no larger integers
+        return int(item) if whole else None if item != item else item
+    return (normalize("NFC", item) or None) if isinstance(item, str) else item
 
 
 def in_order(items: Collection[Any]) -> list[Item]:

@@ -31,7 +31,7 @@ class Vocabulary(dict[Item, int]):
         """Recent texts as (hash, id). In a large dict, every lookup misses the CPU's cache several times."""
 
     def __missing__(self, item: Item) -> int:
-        if type(item) is not str or not item:
+        if type(item) is not str or not item or not item.isascii():
             if (item := plain(item)) is None:
                 return NO_ITEM
             if item in self:

@@ -101,6 +101,19 @@ def test_bad_lines_are_reported_and_the_rest_is_mined(stream_nb, tmp_path):
     assert [rule["baskets"] for rule in result.json_lines()] == [2, 2]
 
 
+def test_accents_are_one_item_however_encoded_and_other_twins_are_named(stream_nb, tmp_path):
+    path = write_lines(tmp_path / "b.jsonl", [["cr\u00e8me", "tea"], ["cre\u0300me", "tea"], ["TEA"]])
+    result = stream_nb("mine", path, "--json")
+    assert [rule["count"] for rule in result.json_lines()] == [2, 2]
+    assert "such as 'tea' and 'TEA'" in result.err
+
+
+@pytest.mark.parametrize("text", ["", "order_id,item\n"])
+def test_a_file_without_baskets_says_so(text, stream_nb, tmp_path):
+    (path := tmp_path / "b.csv").write_text(text)
+    assert "holds no baskets" in stream_nb("mine", path, code=1).err
+
+
 def test_a_cut_is_reported(stream_nb, tmp_path):
     path = write_lines(tmp_path / "b.jsonl", [list(range(1100)), ["a", "b"], ["a", "b"], ["c"]])
     result = stream_nb("mine", path, "--json")

@@ -45,7 +45,7 @@ class AprioriOptions(Options):
     publish: Literal["informative", "all"] = "informative"
     """`informative` leaves out the rules that a simpler rule or an ever-present item explains."""
     tolerance: float = Field(0.1, ge=0, allow_inf_nan=False)
-    """A rule is published again when its support, confidence or lift has moved by more than this share."""
+    """A rule is published again when its count, support, confidence or lift moves by over this share."""
     alerts: bool = True
     """Test the rules for change."""
     false_alarms: float = Field(0.001, gt=0, lt=1)

@@ -13,6 +13,7 @@ from stream_nb.rules.arrays import Longs, Words, find_hashes
 from stream_nb.rules.rule import Columns, RuleTable
 from stream_nb.storage import State, checked_array, require
 
+_TOLERATED = ("count", "support", "confidence", "lift")
 _MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 _FIELDS = ("antecedent", "consequent", "count", "antecedent_count", "consequent_count", "baskets", *_MEASURES)
 _TEMPLATE = b'{"id":"%b",' + "".join(f'"{name}":%b,' for name in _FIELDS).encode()
@@ -58,18 +59,14 @@ class RulePublisher:
         if not self._tolerance:
             return (old != new).any(axis=0)
         before, after = Columns(old), Columns(new)
-        ratios = (
-            after.support / before.support,
-            after.confidence / before.confidence,
-            after.lift / before.lift,
-        )
+        ratios = (getattr(after, name) / getattr(before, name) for name in _TOLERATED)
         return np.logical_or.reduce([np.abs(ratio - 1) > self._tolerance for ratio in ratios])
 
     def _write(self, table: RuleTable, seq: int, context: dict[str, Any]) -> list[Message]:
         """Fills a template from columns that orjson wrote, at a third of the cost of a dict for each rule."""
         if not len(table):
             return []
-        sides = list(map(orjson.dumps, table.lattice.items(table.nodes[:, 1:].ravel())))
+        sides = _as_json(table.lattice.items(table.nodes[:, 1:].ravel()))
         columns, ids = Columns(table.counts), self._ids(table.keys)
         with np.errstate(divide="ignore", invalid="ignore"):  # JSON gets null for an infinite conviction
             numbers = [*table.counts, *(getattr(columns, name) for name in _MEASURES)]
@@ -116,6 +113,13 @@ class RulePublisher:
         require((self._keys[1:] > self._keys[:-1]).all(), "the published rules are out of order")
         self._records = dict(zip(self._keys.tolist(), state["records"], strict=True))
         self._cut = bool(state["cut"])
+
+
+def _as_json(lists: list[list[Any]]) -> list[bytes]:
+    """In one call, since each result of orjson takes 4 KB. No item is "", so that can stand between lists."""
+    spaced: list[Any] = [""] * (2 * len(lists) - 1)
+    spaced[::2] = lists
+    return orjson.dumps(spaced)[1:-1].replace(b'],"",[', b"]\n[").split(b"\n")
 
 
 def _messages(seq: int, ids: list[bytes], values: Iterable[bytes | None]) -> list[Message]:

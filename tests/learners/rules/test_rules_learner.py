@@ -75,7 +75,7 @@ def test_a_rule_is_published_again_only_past_the_tolerance():
     truth = {record["id"]: record for record in compacted(exact.rules)}
     assert {record["id"] for record in compacted(loose.rules)} == truth.keys()
     for record in compacted(loose.rules):
-        for figure in ("support", "confidence", "lift"):
+        for figure in ("count", "support", "confidence", "lift"):
             assert truth[record["id"]][figure] == pytest.approx(record[figure], rel=0.1)
 
 
@@ -100,6 +100,13 @@ def test_logs_are_mined_as_field_value_items(fields):
     assert (record["antecedent"], record["consequent"]) == (["service=pay"], ["http.status=500"])
     assert (record["support"], record["confidence"], record["lift"]) == (0.25, 1, 4)
     assert metric(pipeline, "events_without_basket") == 1
+
+
+def test_any_item_comes_out_as_it_went_in():
+    items = ['],"",[', "a\nb", "100%b", "],", "é😀", 2.5, 2**64 - 1, 1e300]
+    pipeline = pipeline_with(window=20, slide=20, publish="all", max_length=3)
+    records = compacted(pipeline.process(records_of([items] * 20)).rules)
+    assert counts_of(records) == brute_force.rules(brute_force.itemsets([items] * 20, 1, 3), 1)
 
 
 def test_only_a_basket_past_the_limit_is_a_dead_letter():
