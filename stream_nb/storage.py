@@ -92,8 +92,10 @@ def pack_parts(tree: Any, part_size: int = 1 << 19) -> Iterator[memoryview]:
         return ormsgpack.packb(value, default=extend, option=_PACKING)
 
     body = encode(tree)
+    blocks = (memoryview(_HEAD.pack(_MAGIC, FORMAT_VERSION, len(body))), memoryview(body), *arrays)
+    arrays.clear()  # the two closures form a cycle, which would keep the arrays until a collection
     checksum = 0
-    for block in (memoryview(_HEAD.pack(_MAGIC, FORMAT_VERSION, len(body))), memoryview(body), *arrays):
+    for block in blocks:
         for start in range(0, len(block), part_size):
             part = block[start : start + part_size]
             checksum = crc32c.crc32c(part, checksum)
@@ -127,7 +129,7 @@ def unpack(data: bytes | bytearray | memoryview) -> Any:
     def decode(payload: bytes | memoryview) -> Any:
         return ormsgpack.unpackb(payload, ext_hook=restore, option=ormsgpack.OPT_NON_STR_KEYS)
 
-    with refusing_damage():
+    with refusing_damage(), arrays:  # released, since the closures' cycle would keep `data` alive
         return decode(view[_HEAD.size : _HEAD.size + length])
 
 

@@ -38,12 +38,17 @@ class Printing(NamedTuple):
     as_json: bool
 
 
-def mine_file(path: Path, reading: ReadOptions, shape: Shape, section: dict[str, Any], printing: Printing) -> None:
+def mine_file(
+    path: Path, reading: ReadOptions, shape: Shape, section: dict[str, Any], printing: Printing
+) -> None:
     replay = "window" in section
     section = section if replay else _WHOLE_FILE | section
     _config({**section, "items": "items"}, shape)  # a bad option is reported before the file is read
     file = BasketFile(shape)
-    with open_input(path, reading, shape.wanted(), file.read_table) as source, progress(source, "Mining") as read:
+    with (
+        open_input(path, reading, shape.wanted(), file.read_table) as source,
+        progress(source, "Mining") as read,
+    ):
         blocks = file.baskets(source.name, read)
         pipeline = Pipeline(_config(section | file.learner_keys(), shape))
         alerts = _replay(pipeline, source, blocks, printing.as_json)
@@ -66,7 +71,9 @@ def mine_file(path: Path, reading: ReadOptions, shape: Shape, section: dict[str,
 
 def _config(section: dict[str, Any], shape: Shape) -> ServiceConfig:
     try:
-        return parse_config({"input": {"time": shape.time}, "learners": {LEARNER: {"type": "apriori", **section}}})
+        return parse_config(
+            {"input": {"time": shape.time}, "learners": {LEARNER: {"type": "apriori", **section}}}
+        )
     except ConfigError as error:
         problems = [
             problem._replace(location=tuple(f"--{key}".replace("_", "-") for key in problem.location[2:3]))
@@ -84,7 +91,9 @@ def _replay(pipeline: Pipeline, source: Input, blocks: Iterable[Block], as_json:
         for message in outputs.alerts:
             alerts += 1
             text = (message.value or b"").decode()
-            print(text if as_json else f"basket {message.seq + 1:,}: {printable(orjson.loads(text)['message'])}")
+            print(
+                text if as_json else f"basket {message.seq + 1:,}: {printable(orjson.loads(text)['message'])}"
+            )
     if first is not None:
         lost = counted(pipeline.seq - pipeline.events, "record")
         report = f"{lost} could not be used. The first, at {source.position(first.record)}: {first.reason}"
@@ -126,7 +135,12 @@ def _table(rules: list[dict[str, Any]]) -> str:
     rows = [("count", "support", "confidence", "lift", "rule")]
     for rule in rules:
         sides = (", ".join(map(printable, rule[side])) for side in ("antecedent", "consequent"))
-        figures = f"{rule['count']:,}", f"{rule['support']:.2%}", f"{rule['confidence']:.1%}", f"{rule['lift']:,.2f}"
+        figures = (
+            f"{rule['count']:,}",
+            f"{rule['support']:.2%}",
+            f"{rule['confidence']:.1%}",
+            f"{rule['lift']:,.2f}",
+        )
         rows.append((*figures, " -> ".join(sides)))
     widths = [max(len(row[column]) for row in rows) for column in range(4)]
     return "\n".join("  ".join([*map(str.rjust, row, widths), row[-1]]) for row in rows)

@@ -18,11 +18,12 @@ def class_name(value: Any) -> str | None:
 
 
 def class_names(values: list[Any]) -> list[str | None]:
-    kinds = set(map(type, values)) - {type(None)}
-    # With one type there are no two values, like 1 and true, that are equal and have different names.
-    if len(kinds) > 1:
-        return list(map(class_name, values))
     names = {value: class_name(value) for value in set(values)}
+    if all(value == name for value, name in names.items()):
+        return values
+    # 1 and true are one key of a dict, but two classes.
+    if len(set(map(type, values)) - {type(None)}) > 1:
+        return list(map(class_name, values))
     return list(map(names.__getitem__, values))
 
 
@@ -53,6 +54,8 @@ class ClassQuota:
 
     def admit(self, names: list[str | None]) -> dict[int, str]:
         """Take in new classes while there is room, and return the rows that found none."""
+        if self.names.keys() >= set(names) - {None}:
+            return {}
         for name in dict.fromkeys(names):
             if name is not None and len(self.names) < self._limit:
                 self.names.setdefault(name)

@@ -71,7 +71,11 @@ def prediction_records(batch: Batch, rows: slice, learner: str, shard: int, answ
         source.add_values("topic", map(itemgetter(TOPIC), records))
     source.add("partition", map(itemgetter(PARTITION), records), b"%d")
     source.add("offset", map(itemgetter(OFFSET), records), b"%d")
-    fields = Fields().add_values("id", batch.ids[rows]).add_constant("learner", learner).extend(answer)
+    ids = batch.ids[rows]
+    fields = (
+        Fields().add("id", ids, b"%d") if set(map(type, ids)) == {int} else Fields().add_values("id", ids)
+    )
+    fields.add_constant("learner", learner).extend(answer)
     fields.add_constant("shard", shard).add("seq", batch.seqs[rows], b"%d").add_object("source", source)
     template = b"{" + b",".join(fields.templates) + b"}"
     return list(map(template.__mod__, zip(*fields.columns, strict=False)))

@@ -12,8 +12,6 @@ from consumers.status import Status
 
 PREFIX = "stream_nb_"
 
-SHARDS = Metric("active_shards", "gauge", "Shards that this worker serves. A standby has none.")
-
 
 def register_pipelines(status: Status) -> None:
     status.registry.register(_PipelineCollector(status))
@@ -25,9 +23,8 @@ class _PipelineCollector(Collector):
         self._status = status
 
     def collect(self) -> Iterable[Family]:
-        pipelines = self._status.pipelines.copy()
-        samples = [SHARDS.of(len(pipelines))]
-        for shard, pipeline in pipelines.items():
+        samples = []
+        for shard, pipeline in self._status.pipelines.copy().items():
             with pipeline.lock:
                 samples += [s._replace(labels={**s.labels, "shard": str(shard)}) for s in pipeline.metrics()]
         families: dict[Metric, Family] = {}

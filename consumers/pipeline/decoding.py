@@ -1,11 +1,12 @@
 """A record's value as an event."""
 
+from operator import itemgetter
 from typing import Any
 
 import orjson
 
 from consumers.config.input import InputSettings
-from consumers.pipeline.limits import Rejections, oversized, too_complex
+from consumers.pipeline.limits import MAX_RECORD_BYTES, Rejections, too_complex
 from consumers.pipeline.paths import Event
 from consumers.records import VALUE, Record
 
@@ -18,26 +19,21 @@ class Decoder:
 
     def decode(self, records: list[Record]) -> tuple[list[Event], Rejections]:
         """One event for each record, which the caller may change. It is empty where the record is rejected."""
-        values: list[Any] = [record[VALUE] for record in records]
+        values: list[Any] = list(map(itemgetter(VALUE), records))
+        if events := _parse_all(values):
+            return events, too_complex(events, values)
+        if set(map(type, values)) == {dict}:
+            return list(map(dict.copy, values)), too_complex(values, None)
         rejected: Rejections = {}
-        kinds = set(map(type, values))
-        if kinds == {dict}:
-            events = list(map(dict.copy, values))
-        else:
-            rejected = oversized(values, kinds)
-            events = (kinds == {bytes} and not rejected and _parse_all(values)) or [
-                {} if row in rejected else _parse_one(value, row, rejected)
-                for row, value in enumerate(values)
-            ]
-        rejected |= too_complex(events, values if kinds == {bytes} else None)
-        return events, rejected
+        events = [_parse_one(value, row, rejected) for row, value in enumerate(values)]
+        return events, rejected | too_complex(events, None)
 
 
 def _parse_all(values: list[bytes]) -> list[Event]:
-    """The usual batch, in which nothing is wrong; otherwise nothing."""
+    """The usual batch, in which all is JSON and nothing is wrong; otherwise nothing."""
     try:
-        events = list(map(orjson.loads, values))
-    except orjson.JSONDecodeError:
+        events = list(map(orjson.loads, values)) if max(map(len, values)) <= MAX_RECORD_BYTES else []
+    except (orjson.JSONDecodeError, TypeError):
         return []
     return events if set(map(type, events)) == {dict} else []
 
@@ -45,6 +41,12 @@ def _parse_all(values: list[bytes]) -> list[Event]:
 def _parse_one(value: bytes | Event | None, row: int, rejected: Rejections) -> Event:
     if value is None:
         rejected[row] = ("tombstone", "the record has no value (a tombstone)")
+        return {}
+    if len(value) > MAX_RECORD_BYTES:
+        rejected[row] = (
+            "limit",
+            f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}",
+        )
         return {}
     try:
         event = value.copy() if isinstance(value, dict) else orjson.loads(value)

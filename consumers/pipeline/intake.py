@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -61,7 +62,7 @@ class Intake:
     def _times(self, records: list[Record], columns: dict[str, list[Any]], rejected: Rejections) -> list[int]:
         path = self._settings.time
         if path is None:
-            return [record[TIMESTAMP] for record in records]
+            return list(map(itemgetter(TIMESTAMP), records))
         times: list[Any] = list(map(epoch_milliseconds, columns[path]))
         if None in times:
             for row, value in enumerate(columns[path]):

@@ -15,17 +15,7 @@ MAX_FIELDS = 10_000
 Rejections = dict[int, tuple[str, str]]
 """The kind and reason of each dead letter, by row."""
 
-_SMALLEST_FIELD = len('"":0,')
-
-
-def oversized(values: list[Any], kinds: set[type]) -> Rejections:
-    if kinds == {bytes} and max(map(len, values)) <= MAX_RECORD_BYTES:
-        return {}
-    return {
-        row: ("limit", f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-        for row, value in enumerate(values)
-        if isinstance(value, bytes) and len(value) > MAX_RECORD_BYTES
-    }
+_FEWEST_BYTES = MAX_FIELDS * len('"":0,')
 
 
 def too_complex(events: list[Event], texts: list[bytes] | None) -> Rejections:
@@ -35,11 +25,13 @@ def too_complex(events: list[Event], texts: list[bytes] | None) -> Rejections:
 
 
 def _suspect_texts(texts: list[bytes]) -> Iterable[int]:
+    text = np.frombuffer(b"".join(texts), np.uint8)
+    opens = (text | 0x20) == ord("{")  # `[` and `{` differ in one bit
+    if np.count_nonzero(opens) - len(texts) < MAX_NESTING and max(map(len, texts)) <= _FEWEST_BYTES:
+        return ()
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    # `[` and `{` differ in one bit.
-    brackets = np.flatnonzero((np.frombuffer(b"".join(texts), np.uint8) | 0x20) == ord("{"))
-    opened = np.diff(np.searchsorted(brackets, np.cumsum(lengths)), prepend=0)
-    return np.flatnonzero((opened > MAX_NESTING) | (lengths > MAX_FIELDS * _SMALLEST_FIELD)).tolist()
+    opened = np.diff(np.searchsorted(np.flatnonzero(opens), np.cumsum(lengths)), prepend=0)
+    return map(int, np.flatnonzero((opened > MAX_NESTING) | (lengths > _FEWEST_BYTES)))
 
 
 def _suspect_events(events: list[Event]) -> Iterable[int]:

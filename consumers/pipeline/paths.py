@@ -1,5 +1,6 @@
 """Dotted paths into events. A key that itself holds dots, as a CSV column may, is found too."""
 
+from itertools import repeat
 from typing import Any
 
 Event = dict[str, Any]
@@ -8,14 +9,14 @@ Event = dict[str, Any]
 def column(events: list[Event], path: str) -> list[Any]:
     """The value at `path` in each event, or None."""
     if "." not in path:
-        return [event.get(path) for event in events]
+        return list(map(dict.get, events, repeat(path)))
     return [holder.get(key) for holder, key in _places(events, path)]
 
 
 def remove_column(events: list[Event], path: str) -> list[Any]:
     """Like `column`, and takes the values out of the events."""
     if "." not in path:
-        return [event.pop(path, None) for event in events]
+        return list(map(dict.pop, events, repeat(path), repeat(None)))
     return [holder.pop(key, None) for holder, key in _places(events, path)]
 
 
