@@ -8,7 +8,7 @@ import sys
 from statistics import median
 
 from benchmarks.measure import report
-from stream_nb.rules.monitor import RuleMonitor
+from stream_nb import RuleMonitor
 from tests.rules.streams import with_rule
 from tests.shared_data import read_baskets
 

@@ -36,17 +36,13 @@ class RuleFinder:
         self._allowed = _matcher(antecedent), _matcher(consequent)
         self._room = 1024
 
-    def sides(self, lattice: Lattice) -> tuple[Flags, Flags]:
-        """For each itemset, whether it may stand on the left, and on the right."""
-        return lattice.made_of(self._allowed[0]), lattice.made_of(self._allowed[1])
-
     def find(self, lattice: Lattice, min_confidence: float, informative: bool) -> RuleTable:
         threshold, counts = lattice.threshold, lattice.counts
         given = (
             counts,
             lattice.lengths,
             lattice.subsets,
-            *self.sides(lattice),
+            *map(lattice.made_of, self._allowed),
             float(min_confidence),
             self._min_lift,
         )

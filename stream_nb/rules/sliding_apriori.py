@@ -94,8 +94,8 @@ class SlidingApriori(Stored):
         if slide is None:
             slide = window / 20 if isinstance(window, timedelta) else _PART
         self.baskets = open_window(window, slide, max_baskets)
-        self.finder = RuleFinder(min_lift, self.antecedent, self.consequent, max_rules)
-        self.restore_window(self.baskets.to_state())
+        self._finder = RuleFinder(min_lift, self.antecedent, self.consequent, max_rules)
+        self._forget_counts()
 
     def __len__(self) -> int:
         """The number of baskets in the window."""
@@ -148,7 +148,7 @@ class SlidingApriori(Stored):
         """The same rules as arrays, in no fixed order."""
         lattice = self.mine()
         if self._table is None:
-            self._table = self.finder.find(lattice, self.min_confidence, self.informative)
+            self._table = self._finder.find(lattice, self.min_confidence, self.informative)
         return self._table
 
     @property
@@ -184,6 +184,9 @@ class SlidingApriori(Stored):
     def restore_window(self, state: State) -> None:
         """Take over the saved baskets of a miner with the same window and slide, whatever its thresholds."""
         self.baskets.restore(state)
+        self._forget_counts()
+
+    def _forget_counts(self) -> None:
         self._counter = ItemsetCounter(self.baskets, self.max_length, self.max_itemsets, self.informative)
         self._lattice = self._table = None
 

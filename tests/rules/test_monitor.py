@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
 import stream_nb
-from stream_nb.rules.monitor import RuleMonitor
+from stream_nb import RuleMonitor
 from stream_nb.rules.significance import fisher_log_p
 from tests.rules.brute_force import drifting_baskets
 from tests.rules.streams import background, with_rule

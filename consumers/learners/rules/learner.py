@@ -45,6 +45,7 @@ class RulesLearner(Learner):
         self._tally = Tally()
         self._cut_told_at = 0
         """Where the window ended when it was last cut, if an alert has told of that cut."""
+        self._may_lack_times = isinstance(options.window, Milliseconds)
         self._view: dict[str, Any] | None = None
 
     def _new_detector(self) -> ChangeDetector | None:
@@ -68,6 +69,9 @@ class RulesLearner(Learner):
             self._tally.without_basket += absent
             present = [basket is not None for basket in baskets]
             baskets, seqs, times = (list(compress(column, present)) for column in (baskets, seqs, times))
+        if self._may_lack_times and not any(times) and times:
+            self._may_lack_times = False
+            _log.warning("%s: events have no time, so the window cannot move. Set `input.time`.", self.name)
         return self._mine(baskets, seqs, times)
 
     def _mine(self, baskets: list[Any], seqs: Sequence[int], times: Sequence[int]) -> Results:

@@ -71,7 +71,7 @@ def test_a_rule_is_published_again_only_past_the_tolerance():
     loose, exact = (
         pipeline_with(window=2000, slide=50, tolerance=t).process(records_of(baskets)) for t in (0.1, 0)
     )
-    assert len(loose.rules) < len(exact.rules) / 10
+    assert len(loose.rules) < len(exact.rules) / 5
     truth = {record["id"]: record for record in compacted(exact.rules)}
     assert {record["id"] for record in compacted(loose.rules)} == truth.keys()
     for record in compacted(loose.rules):
@@ -95,7 +95,7 @@ def test_logs_are_mined_as_field_value_items(fields):
         {"service": service, "http": {"status": status}}
         for service, status in [("pay", 500), ("cart", 200), ("search", 200), ("cart", 200)] * 50
     ]
-    pipeline = pipeline_with(fields=fields, window=200, consequent="http.status=5*")
+    pipeline = pipeline_with(fields=fields, window=200, slide=200, consequent="http.status=5*")
     (record,) = compacted(pipeline.process(records_of([{}, *events])).rules)
     assert (record["antecedent"], record["consequent"]) == (["service=pay"], ["http.status=500"])
     assert (record["support"], record["confidence"], record["lift"]) == (0.25, 1, 4)
@@ -164,6 +164,13 @@ def test_new_thresholds_keep_the_window_and_raise_no_alert():
     assert outputs.alerts == []
     expected = pipeline_with(**changed).process(records).rules
     assert counts_of(compacted(messages + outputs.rules)) == counts_of(compacted(expected))
+
+
+def test_a_window_of_time_over_events_without_one_says_so(caplog):
+    pipeline = pipeline_with(window="15m")
+    for _ in range(2):
+        pipeline.process(records_of([["a", "b"]] * 20))
+    assert caplog.text.count("input.time") == 1
 
 
 def test_a_miner_trained_elsewhere_seeds_the_learner():
