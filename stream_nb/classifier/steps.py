@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from numba.core import config
+
 from stream_nb.compiled import inlined
 from stream_nb.features.encoding import Features, encode, learn_kinds, read_event
-from stream_nb.features.lean import Array, unpinned
+from stream_nb.features.lean import Array, release_gil, retake_gil, unpinned
 from stream_nb.features.records import record_type
 
 # How the loop is entered. JUST_PREDICTED: its one event is the one that the last call predicted.
@@ -14,6 +16,8 @@ BEGIN, RESUME, JUST_PREDICTED = range(3)
 DONE, UNREAD, NEW_CLASS, NEW_FIELDS, NO_ROOM = range(5)
 # How far the step had got.
 _FRESH, _PREDICTED, _ADMITTED, _TYPED = range(4)
+
+_MAY_RELEASE = not getattr(config, "BOUNDSCHECK", False)  # a failed check needs the GIL to raise
 
 NO_LABEL = -1
 PREDICT, TALLY, EXPLAIN = 1, 2, 4  # what a step does besides learning; TALLY counts unreadable values
@@ -56,17 +60,22 @@ def run_steps(
     cursor, reading = steps.cursor[0], features.reading[0]
     if start != RESUME:
         cursor.step = cursor.at = cursor.phase = 0
+    # One event is over sooner than the GIL could be given up and won back.
+    thread = release_gil() if len(steps.labels) > 1 and _MAY_RELEASE else 0
+    stop = DONE
     while cursor.step < len(steps.labels):
         step = cursor.step
         action, label, receipt = steps.actions[step], steps.labels[step], steps.receipts[steps.slots[step]]
         scored = start == JUST_PREDICTED
         if not scored and not read_event(features, data, cursor.at):
-            return UNREAD
+            stop = UNREAD
+            break
         fresh = cursor.phase == _FRESH
         if action & PREDICT and label != NO_LABEL:
             receipt = receipt[:0]
         while True:  # twice if learning changes the kind of a field
-            encode(features, data, fresh and action & TALLY != 0)
+            if not scored or reading.unreadable:
+                encode(features, data, fresh and action & TALLY != 0)
             if fresh and action & PREDICT:
                 for place in range(len(receipt)):
                     receipt[place] = 0
@@ -77,19 +86,24 @@ def run_steps(
             if label == NO_LABEL or cursor.phase == _TYPED:
                 break
             if label == classes:
-                cursor.phase = _PREDICTED
-                return NEW_CLASS
+                stop, cursor.phase = NEW_CLASS, _PREDICTED
+                break
             if reading.strangers and cursor.phase < _ADMITTED:
-                cursor.phase = _ADMITTED
-                return NEW_FIELDS
+                stop, cursor.phase = NEW_FIELDS, _ADMITTED
+                break
             cursor.phase = _TYPED
             if not learn_kinds(features):
                 break
             fresh = scored = False
+        if stop != DONE:
+            break
         if label != NO_LABEL:
             cursor.needed = rows_lacking(model, features)
             if cursor.needed:
-                return NO_ROOM
+                stop = NO_ROOM
+                break
             learn(model, features, label, steps.weights[step], receipt, scored)
         cursor.step, cursor.at, cursor.phase = step + 1, reading.end, _FRESH
-    return DONE
+    if thread:
+        retake_gil(thread)
+    return stop

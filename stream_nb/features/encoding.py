@@ -17,7 +17,7 @@ from stream_nb.features.strings import next_word
 MOST_INFERRED_FLAGS = 64  # each costs time in every event, even when it is absent
 
 VALUE = record_type(slot="i4", kind="i4", salt="i8", token="i8", number="f8")
-READING = record_type(nodes="i8", strangers="i8", present="i8", values="i8", end="i8")
+READING = record_type(nodes="i8", strangers="i8", present="i8", values="i8", unreadable="?", end="i8")
 SIGHTING = record_type(first="i4", last="i4", unreadable="i8")
 PROGRESS = record_type(learned="i8", flags="i8", seed="i8")
 
@@ -95,6 +95,7 @@ def _emit(value: Record, slot: int, field: Record, token: int, number: float) ->
 def encode(features: Features, data: bytes, tally: bool) -> None:
     """Fill `values`: one for a number, category or flag, and one for each tag or word."""
     nodes, values, count = features.nodes, features.values, 0
+    features.reading[0].unreadable = False
     for order in range(features.reading[0].present):
         slot = features.present[order]
         field, place = features.fields[slot], features.sightings[slot].first
@@ -106,8 +107,9 @@ def encode(features: Features, data: bytes, tally: bool) -> None:
             if math.isfinite(number):
                 _emit(values[count], slot, field, 0, number)
                 count += 1
-            elif tally:
-                features.sightings[slot].unreadable += 1
+            else:
+                features.reading[0].unreadable = True
+                features.sightings[slot].unreadable += tally
         elif field.kind == FLAG:
             off = place == 0 or nodes[place].token == FALSE or nodes[place].number == 0
             _emit(values[count], slot, field, FALSE if off else TRUE, math.nan)

@@ -29,9 +29,9 @@ def part(function: Function) -> Function:
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls."""
+    """A kernel that Python calls. It keeps the GIL unless it calls `release_gil`."""
     dispatcher: Any = kernel(function)
-    dispatcher.targetoptions.update(_nrt=False, no_cfunc_wrapper=True)
+    dispatcher.targetoptions.update(_nrt=False, nogil=False, no_cfunc_wrapper=True)
     return cast(Function, dispatcher)
 
 
@@ -94,6 +94,25 @@ def _store(typing: Any, arrays: Any, layout: Any) -> Any:
     return types.intp(arrays, layout), generate
 
 
+def _release(typing: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(
+            context.get_python_api(builder).save_thread(), context.get_value_type(types.intp)
+        )
+
+    return types.intp(), generate
+
+
+def _retake(typing: Any, thread: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        python = context.get_python_api(builder)
+        python.restore_thread(builder.inttoptr(arguments[0], python.voidptr))
+
+    return types.none(types.intp), generate
+
+
+release_gil: Any = intrinsic(_release)
+retake_gil: Any = intrinsic(_retake)
 register_model(_AddressOf)(models.OpaqueModel)
 unbox(_AddressOf)(_unbox_address)
 unpinned: Any = intrinsic(_load)

@@ -14,12 +14,14 @@ _DEEPEST = 100
 
 
 def pack_event(x: Event) -> bytes:
-    if type(x) is not dict and not hasattr(x, "items"):
+    if type(x) is dict:
+        try:
+            return packb(x, option=OPT_SERIALIZE_NUMPY)
+        except TypeError:
+            pass
+    elif not hasattr(x, "items"):
         raise TypeError(f"an event is a dict of fields, not {type(x).__name__}")
-    try:
-        return packb(x, option=OPT_SERIALIZE_NUMPY)
-    except TypeError:
-        return packb(_plain(dict(x.items()), _DEEPEST))
+    return packb(_plain(dict(x.items()), _DEEPEST))
 
 
 def pack_events(xs: Iterable[Event]) -> list[bytes]:
