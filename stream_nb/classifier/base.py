@@ -7,6 +7,7 @@ from threading import RLock
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from ormsgpack import packb
 from river.base import Classifier
 
 from stream_nb.classifier.delayed import DelayedLabels
@@ -94,9 +95,12 @@ class StreamClassifier(Classifier, Stored):
         """For each numeric field, the values such as "n/a" met since the model was made or loaded."""
         return self._fields.unreadable()
 
-    def predict_proba_one(self, x: Event, **kwargs: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: Event) -> dict[Any, float]:  # type: ignore[override]
         """The probability of each class. It is empty until a label has been learned."""
-        event = pack_event(x)
+        try:
+            event = packb(x)  # the usual case of pack_event, without the cost of a call
+        except TypeError:
+            event = pack_event(x)
         self._lock.acquire()  # `with` would take twice as long
         try:
             if stop := self._predict(event, BEGIN):
@@ -118,11 +122,14 @@ class StreamClassifier(Classifier, Stored):
         """Learn that `x` is of class `y`, counting it `w` times."""
         if y is None:
             raise ValueError("learn_one needs a label, not None")
-        if not 0 < w <= _HEAVIEST:
+        if not 0.0 < w <= _HEAVIEST:
             if w == 0:
                 return
             raise ValueError(f"w must be from 0 to {_HEAVIEST:g}, not {w}")
-        event = pack_event(x)
+        try:
+            event = packb(x)
+        except TypeError:
+            event = pack_event(x)
         self._lock.acquire()
         try:
             label, newcomers = self._class_ids.get(y), _NONE
@@ -239,7 +246,7 @@ class StreamClassifier(Classifier, Stored):
             elif stop == NO_ROOM:
                 self._make_room(int(cursor["needed"][0]))
             elif not self._fields.fit_event(len(events[cursor["step"][0]])):
-                raise ValueError(f"event {cursor['step'][0]} is not a packed dict of fields")
+                raise ValueError(f"an event is a dict of fields, and event {cursor['step'][0]} is not")
             if stop != NEW_FIELDS or self._features.arrays is not self._fields.arrays:
                 self._pin()
             stop = self._caller(steps)(data, RESUME)

@@ -54,7 +54,10 @@ def test_explanations_name_the_fields_that_pushed(make):
         (lambda m: m.process_many([{"a": 1}], "x", delay=-1), "delay"),
         (lambda m: m.process_many([{"a": 1}] * 300, range(300)), "at most 256 classes"),
         (lambda m: m.process_many([{"a": 1}] * 300, range(300), delay=400), "at most 256 classes"),
-        (lambda m: m.run_steps([pack_event({"a": "long"})[:-1]], ["new"], np.ones(1, bool)), "not a packed"),
+        (
+            lambda m: m.run_steps([pack_event({"a": "long"})[:-1]], ["new"], np.ones(1, bool)),
+            "dict of fields",
+        ),
     ],
 )
 def test_a_bad_call_says_why_and_changes_nothing(make, call, message):

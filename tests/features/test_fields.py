@@ -127,6 +127,6 @@ def test_damaged_bytes_never_read_out_of_bounds(data):
     try:
         scores = NaiveBayes(types={"text": "text"}).run_steps([bytes(packed)], ["y"], np.ones(1, bool))
     except ValueError as error:
-        assert "not a packed dict" in str(error)
+        assert "dict of fields" in str(error)
     else:
         assert scores.tolist() == [[0]]
