@@ -38,11 +38,13 @@ class RuleFinder:
 
     def find(self, lattice: Lattice, min_confidence: float, informative: bool) -> RuleTable:
         threshold, counts = lattice.threshold, lattice.counts
+        left_ok, right_ok = map(lattice.made_of, self._allowed)
         given = (
             counts,
             lattice.lengths,
             lattice.subsets,
-            *map(lattice.made_of, self._allowed),
+            left_ok,
+            right_ok,
             float(min_confidence),
             self._min_lift,
         )

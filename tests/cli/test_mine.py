@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.command import write_lines
 from tests.rules import brute_force
-from tests.rules.streams import background, with_rule
+from tests.rules.streams import background, counts_of, with_rule
 
 BASKETS = [
     ["tea", "milk"],
@@ -52,14 +52,7 @@ def test_every_form_of_file_gives_the_same_rules(name, stream_nb, tmp_path):
     (path := tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
     rules = stream_nb("mine", path, "--json", "--all", *options).json_lines()
     assert {rule["baskets"] for rule in rules} == {len(BASKETS)}
-    assert {
-        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (
-            r["count"],
-            r["antecedent_count"],
-            r["consequent_count"],
-        )
-        for r in rules
-    } == brute_force.rules(brute_force.itemsets(BASKETS, 0.01), 0.5)
+    assert counts_of(rules) == brute_force.rules(brute_force.itemsets(BASKETS, 0.01), 0.5)
 
 
 def test_the_table_is_sorted_and_keeps_item_names_as_text(stream_nb, tmp_path):

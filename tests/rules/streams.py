@@ -53,3 +53,14 @@ def records_of(events, times=None):
 def compacted(messages):
     """The records that a reader of the whole topic ends up with."""
     return [orjson.loads(value) for value in {m.key: m.value for m in messages}.values() if value is not None]
+
+
+def counts_of(records):
+    return {
+        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (
+            r["count"],
+            r["antecedent_count"],
+            r["consequent_count"],
+        )
+        for r in records
+    }

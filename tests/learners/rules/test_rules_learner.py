@@ -11,18 +11,15 @@ from stream_nb.storage import pack
 from tests.harness.pipelines import metric, run_in_pieces
 from tests.rules import brute_force
 from tests.rules.brute_force import cut_at_random, drifting_baskets
-from tests.rules.streams import background, compacted, config_with, pipeline_with, records_of, with_rule
-
-
-def counts_of(records):
-    return {
-        (frozenset(r["antecedent"]), frozenset(r["consequent"])): (
-            r["count"],
-            r["antecedent_count"],
-            r["consequent_count"],
-        )
-        for r in records
-    }
+from tests.rules.streams import (
+    background,
+    compacted,
+    config_with,
+    counts_of,
+    pipeline_with,
+    records_of,
+    with_rule,
+)
 
 
 def test_the_unfiltered_topic_equals_a_recount_at_the_last_slide():
