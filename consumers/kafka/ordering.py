@@ -50,13 +50,14 @@ class _Lane:
     def turns(self) -> NDArray[np.float64]:
         """The time at which each record goes, never falling, so that offsets stay in order.
 
-        A record goes no later than the median of the next three, so a wild timestamp neither parks its
-        partition nor drags it forward. The last three therefore wait for those that are still to come.
+        A record that is later than most of the next three goes with the earliest of them, so a wild timestamp
+        neither parks its partition nor drags it forward. The last three wait for those still to come.
         """
         times = np.append(self.times, self.times[-1:].repeat(_LOOK_AHEAD)) if self.at_end else self.times
         own, a, b, c = times[:-3], times[1:-2], times[2:-1], times[3:]
-        median = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-        return np.maximum.accumulate(np.minimum(own, median))
+        low = np.minimum(a, b)
+        median = np.maximum(low, np.minimum(np.maximum(a, b), c))
+        return np.maximum.accumulate(np.where(own > median, np.minimum(low, c), own))
 
 
 class OrderedInput:

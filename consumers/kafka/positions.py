@@ -48,7 +48,7 @@ def starting_positions(
         if reset := describe_reset(config, offsets, group):
             raise BrokenInput(reset)
     for at in partitions:
-        if at in group and (resume == "group" or at not in offsets):
+        if at in group and (resume == "group" or (at not in offsets and at[0] not in recreated)):
             offsets[at] = group[at].offset
         elif at not in offsets:
             # A partition added to a known topic holds only records that came after the deployment.

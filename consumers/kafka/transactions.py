@@ -36,7 +36,7 @@ class Committer:
     def __init__(
         self, client: Client, names: Names, layout: Layout, shard: int, timeout_seconds: float
     ) -> None:
-        self._names, self._shard = names, shard
+        self._client, self._names, self._inputs, self._shard = client, names, layout.inputs, shard
         self._patience = 2 * timeout_seconds + REQUEST_SECONDS
         self._writer = client.writer(names.transactional_id(shard), timeout_seconds, layout.max_bytes)
         self._publisher = Publisher(self._writer, names, shard, layout.max_bytes)
@@ -66,6 +66,8 @@ class Committer:
 
         def write() -> None:
             started = time.perf_counter()
+            if transaction.outputs:
+                self._check_inputs()
             self._writer.begin()
             for outputs in transaction.outputs:
                 self._publisher.send(outputs)
@@ -78,6 +80,13 @@ class Committer:
             then(marked, time.perf_counter() - started)
 
         self._start(write)
+
+    def _check_inputs(self) -> None:
+        """A reader goes on at its old offset in a topic that was created again, and says nothing."""
+        found = self._client.topics(self._inputs)
+        for name, topic in self._inputs.items():
+            if name not in found or found[name].id != topic.id:
+                raise KafkaFailure(f"the input topic {name} was deleted")
 
     def wait(self) -> None:
         """Wait for the commit under way, and raise its error. After one, every call raises."""

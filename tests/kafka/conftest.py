@@ -1,5 +1,7 @@
 import pytest
 
+from tests.harness.workers import deploy  # noqa: F401
+
 
 @pytest.fixture(params=["confluent", "kafka-python"])
 def client(request):

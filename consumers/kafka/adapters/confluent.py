@@ -86,6 +86,14 @@ class _Errors:
                 raise self.translate(error.args[0]) from None
 
 
+def _readable_headers(message: Message) -> Any:
+    """None if a header's name is not UTF-8, which the library cannot return."""
+    try:
+        return message.headers()
+    except SystemError:
+        return None
+
+
 class _Reader:
     def __init__(self, settings: KafkaSettings, group: str, starts: Mapping[Partition, int]) -> None:
         self._errors = _Errors(settings)
@@ -104,20 +112,17 @@ class _Reader:
                 messages = [first, *self._consumer.consume(limit - 1, 0)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
+        try:
+            headers = list(map(Message.headers, messages))
+        except SystemError:
+            headers = list(map(_readable_headers, messages))
         # A column at a time: `map` calls the accessors without the interpreter.
-        columns: list[Iterable[Any]] = [map(_second, map(Message.timestamp, messages))]
-        columns += [
-            map(part, messages)
-            for part in (
-                Message.topic,
-                Message.partition,
-                Message.offset,
-                Message.key,
-                Message.value,
-                Message.headers,
-            )
+        parts = (Message.topic, Message.partition, Message.offset, Message.key, Message.value)
+        columns: list[Any] = [
+            map(_second, map(Message.timestamp, messages)),
+            *(map(p, messages) for p in parts),
         ]
-        return list(zip(*columns, strict=True))
+        return list(zip(*columns, headers, strict=True))
 
     def _is_record(self, message: Any) -> bool:
         if (error := message.error()) is None:

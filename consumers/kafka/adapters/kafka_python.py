@@ -43,6 +43,10 @@ class _NullValues(Serializer):  # type: ignore[misc]
 
 
 def _translate(settings: KafkaSettings, error: Exception) -> Exception:
+    if "UnicodeDecodeError" in str(error):
+        return UserError(
+            "kafka-python cannot read a header whose name is not UTF-8. Use `client: confluent`."
+        )
     kind = UserError if is_for_the_operator(type(error).__name__) else KafkaFailure
     return kind(f"Kafka: {settings.redact(str(error) or type(error).__name__)}")
 

@@ -1,0 +1,87 @@
+"""Each break in the input stops the worker with a remedy, and the remedy works."""
+
+import pytest
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
+from consumers.kafka import serving, worker
+from consumers.kafka.maintenance import resume
+from tests.harness.topics import wait_for
+from tests.harness.workers import events
+
+
+@pytest.fixture(autouse=True)
+def frequent_checks(monkeypatch):
+    monkeypatch.setattr(worker, "_LAYOUT_SECONDS", 0.2)
+    monkeypatch.setattr(serving, "_CHECK_SECONDS", 0.2)
+
+
+def ids(predictions):
+    return [one["id"] for one in predictions]
+
+
+def set_group_offset(topics, service, offset):
+    request = ConsumerGroupTopicPartitions(service.name, [TopicPartition(service.input, 0, offset)])
+    topics.admin.alter_consumer_group_offsets([request])[service.name].result()
+
+
+def delete(topics, name):
+    topics.delete(name)
+    wait_for(lambda: not topics.partitions(name))
+
+
+def test_records_that_expired_unread_are_reported(deploy, topics, client):
+    service = deploy(client)
+    service.run_through(events(0, 10), 10)
+    service.send(events(10, 60))
+    (deleted,) = topics.admin.delete_records([TopicPartition(service.input, 0, 50)]).values()
+    deleted.result()
+    refusal = service.start().refusal()
+    assert "is 10, but the log now starts at 50" in refusal and "--from earliest" in refusal
+    assert service.workers[-1].status.unhealthy() == refusal
+    assert service.maintain(resume, "earliest") == {(service.input, 0): (10, 50)}
+    predictions = service.run_through([], 20)
+    assert ids(predictions) == [*range(10), *range(50, 60)]
+    assert predictions[10]["prediction"] is not None
+
+
+def test_a_topic_created_again_is_noticed_while_running(deploy, topics, client):
+    service = deploy(client)
+    service.send(events(0, 5))
+    running = service.start()
+    service.predictions(5)
+    delete(topics, service.input)
+    topics.create(1, service.input)
+    service.send(events(100, 120))
+    assert "was deleted and created again" in running.refusal()
+    service.maintain(resume, "earliest")
+    assert ids(service.run_through([], 25)) == [*range(5), *range(100, 120)]
+
+
+@pytest.mark.parametrize(
+    ("client", "how", "again"), [("confluent", "group", [7, 8, 9]), ("kafka-python", "state", [])]
+)
+def test_an_offset_reset_is_reported_and_can_be_followed_or_ignored(deploy, topics, client, how, again):
+    service = deploy(client)
+    service.send(events(0, 10))
+    running = service.start()
+    running.wait_for(lambda: topics.committed(service.name, service.input) == [10])
+    set_group_offset(topics, service, 7)
+    assert "to 7, but the models have learned up to 10" in running.refusal()
+    service.maintain(resume, how)
+    assert ids(service.run_through(events(10, 11), 11 + len(again))) == [*range(10), *again, 10]
+
+
+def test_a_new_deployment_starts_at_the_offsets_of_its_group(deploy, topics):
+    service = deploy()
+    service.send(events(0, 5))
+    set_group_offset(topics, service, 3)
+    assert ids(service.run_through([], 2)) == [3, 4]
+
+
+def test_a_deleted_state_topic_does_not_start_the_stream_again(deploy, topics):
+    service = deploy()
+    service.run_through(events(0, 5), 5)
+    delete(topics, f"{service.name}.state")
+    assert "it was deleted or cut short" in service.start().refusal()
+    service.maintain(resume, "group")
+    assert sorted(ids(service.run_through(events(5, 7), 7))) == list(range(7))

@@ -1,0 +1,96 @@
+import random
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from consumers.kafka import ordering
+from consumers.kafka.client import Progress
+from consumers.kafka.ordering import OrderedInput
+from tests.harness.workers import events
+
+
+class Backlog:
+    """A reader that hands over runs of one partition at a time, as fetches do."""
+
+    def __init__(self, times, seed):
+        self.logs = {
+            ("t", p): [(time, "t", p, offset, None, b"{}", None) for offset, time in enumerate(log)]
+            for p, log in enumerate(times)
+        }
+        self.at, self.paused, self.chance = dict.fromkeys(self.logs, 0), set(), random.Random(seed)
+
+    def poll(self, limit, seconds):
+        partition = self.chance.choice(sorted(self.logs.keys() - self.paused))
+        run = self.logs[partition][self.at[partition] :][: self.chance.randint(0, 12)]
+        self.at[partition] += len(run)
+        return run
+
+    def progress(self):
+        return {partition: Progress(self.at[partition], len(log)) for partition, log in self.logs.items()}
+
+    def pause(self, partition, paused):
+        (self.paused.add if paused else self.paused.remove)(partition)
+
+
+def merged(times, seed=0, order_time=None, watch=lambda reader, taken: None):
+    reader, taken = Backlog(times, seed), []
+    ends = {partition: len(log) for partition, log in reader.logs.items()}
+    source = OrderedInput(reader, reader.at, lambda _: ends, order_time)
+    for _ in range(100_000):
+        taken += source.take(reader.chance.randint(1, 9), 0)
+        assert source.offsets == {at: sum(record[2] == at[1] for record in taken) for at in ends}
+        watch(reader, taken)
+        if source.offsets == ends:
+            return taken
+    raise AssertionError("the merge is stuck")
+
+
+logs = st.lists(st.lists(st.integers(0, 30), max_size=40), min_size=1, max_size=4)
+
+
+@given(logs, st.integers())
+def test_a_backlog_is_merged_by_time_partition_and_offset(times, seed):
+    taken = merged([sorted(log) for log in times], seed)
+    assert taken == sorted(taken)
+
+
+@given(logs, st.integers())
+def test_offsets_stay_in_order_whatever_the_timestamps(times, seed):
+    taken = merged(times, seed)
+    for partition, log in enumerate(times):
+        assert [record[3] for record in taken if record[2] == partition] == list(range(len(log)))
+
+
+@given(st.sampled_from([-1, 10**15]), st.integers(0, 45), st.integers())
+def test_a_wild_timestamp_moves_no_other_record(wild, where, seed):
+    times = [list(range(0, 100, 2)), list(range(1, 100, 2))]
+    times[1][where] = wild
+    others = [record[0] for record in merged(times, seed) if record[0] != wild]
+    assert others == sorted(others)
+
+
+def test_the_pipeline_can_supply_the_time():
+    taken = merged([[0, 0, 0], [9, 9, 9]], order_time=lambda record: record[3])
+    assert [record[2] for record in taken] == [0, 1, 0, 1, 0, 1]
+
+
+def test_a_partition_that_runs_ahead_is_paused(monkeypatch):
+    monkeypatch.setattr(ordering, "_HELD_RECORDS", 40)
+
+    def watch(reader, taken):
+        assert sum(reader.at.values()) - len(taken) < 80
+
+    assert len(merged([list(range(300)), list(range(300, 600))], watch=watch)) == 600
+
+
+def test_a_backlog_on_the_broker_is_learned_in_the_order_of_its_timestamps(deploy, client, monkeypatch):
+    monkeypatch.setattr(ordering, "_HELD_RECORDS", 600)
+    service = deploy(client, partitions=3)
+    service.config["kafka"]["max.partition.fetch.bytes"] = 2000
+    # The last partition is far ahead of the others at first, and has to be paused.
+    where = [n % 2 if n < 3000 else n % 3 for n in range(6000)]
+    service.send(
+        events(0, 6000), lambda n: {"timestamp": 10**12 + n, "partition": where[n]}, **{"batch.size": 2000}
+    )
+    service.start()
+    assert [one["id"] for one in service.predictions(6000)] == list(range(6000))

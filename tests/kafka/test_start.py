@@ -1,0 +1,64 @@
+"""What a worker accepts and refuses at start."""
+
+import pytest
+from pydantic import ValidationError
+
+from consumers.kafka import worker
+from consumers.kafka.settings import KafkaSettings
+from tests.harness.broker import free_ports
+from tests.harness.workers import events
+
+
+def test_secrets_are_never_shown():
+    given = {"bootstrap.servers": ["a:1", "b:1"], "sasl.password": "hunter2", "ssl.key.pem": "PRIVATE"}
+    settings = KafkaSettings.model_validate(given)
+    with pytest.raises(ValidationError, match="acks cannot be set") as refused:
+        KafkaSettings.model_validate(given | {"acks": 0})
+    shown = f"{settings} {settings!r} {settings.model_dump()} {settings.redact('no hunter2')} {refused.value}"
+    assert "hunter2" not in shown and "PRIVATE" not in shown
+    assert settings.properties() == given | {"bootstrap.servers": "a:1,b:1"}
+
+
+def test_an_unknown_property_is_named(deploy, client):
+    service = deploy(client)
+    service.config["kafka"]["sesion.timeout.ms"] = 7000
+    assert "sesion.timeout.ms" in service.start().refusal()
+
+
+def test_a_missing_input_is_named_and_not_created(deploy, topics, client, monkeypatch):
+    monkeypatch.setattr(worker, "START_SECONDS", 0)
+    absent = topics.unique_name()
+    assert f"{absent} does not exist" in deploy(client, input={"topic": absent}).start().refusal()
+    assert topics.partitions(absent) == 0
+
+
+@pytest.mark.slow
+def test_an_absent_broker_is_named(deploy, client, monkeypatch):
+    monkeypatch.setattr(worker, "START_SECONDS", 0)
+    service, address = deploy(client), f"127.0.0.1:{free_ports(1)[0]}"
+    service.config["kafka"]["bootstrap.servers"] = address
+    assert f"Cannot start on {address}" in service.start().refusal()
+
+
+def test_topics_that_would_lose_state_or_rules_are_refused(deploy, topics, client):
+    service = deploy(client)
+    topics.create(1, f"{service.name}.state", {"retention.ms": "1000000"})
+    topics.create(1, f"{service.name}.rules", {"cleanup.policy": "delete"})
+    refusal = service.start().refusal()
+    assert "state needs retention.ms=-1, not 1000000" in refusal
+    assert "rules needs cleanup.policy=compact" in refusal
+
+
+def test_the_number_of_shards_must_fit_and_cannot_change(deploy):
+    service = deploy(partitions=2, shards=3)
+    assert "more than the input's partitions" in service.start().refusal()
+    service.config["shards"] = 1
+    service.run_through(events(0, 4), 4)
+    service.config["shards"] = 2
+    assert "Set `shards: 1`" in service.start().refusal()
+
+
+def test_start_latest_skips_the_past_only_once(deploy, client):
+    service = deploy(client, partitions=2, input={"start": "latest"})
+    assert service.run_through(events(0, 4), 0) == []
+    assert sorted(one["id"] for one in service.run_through(events(4, 8), 4)) == [4, 5, 6, 7]
