@@ -28,7 +28,7 @@ def resume(
     client: Client, config: ServiceConfig, layout: Layout, how: Resume
 ) -> dict[Partition, tuple[int | None, int]]:
     """Accept a break in the input, and keep the models. Gives each offset that moved, before and after."""
-    moved = {}
+    moved: dict[Partition, tuple[int | None, int]] = {}
     for index in range(config.shards):
         with taken_over(client, config, layout, index) as shard:
             shard.recover()

@@ -86,12 +86,16 @@ class _Errors:
                 raise self.translate(error.args[0]) from None
 
 
-def _readable_headers(message: Message) -> Any:
-    """None if a header's name is not UTF-8, which the library cannot return."""
-    try:
-        return message.headers()
-    except SystemError:
-        return None
+def _headers(messages: list[Message]) -> list[Any]:
+    """None where a header's name is not UTF-8. The library raises on that, and crashes if it is asked again."""
+    found: list[Any] = []
+    remaining = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(remaining)
+        except SystemError:
+            found.append(None)
+    return found
 
 
 class _Reader:
@@ -112,17 +116,13 @@ class _Reader:
                 messages = [first, *self._consumer.consume(limit - 1, 0)]
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
-        try:
-            headers = list(map(Message.headers, messages))
-        except SystemError:
-            headers = list(map(_readable_headers, messages))
         # A column at a time: `map` calls the accessors without the interpreter.
         parts = (Message.topic, Message.partition, Message.offset, Message.key, Message.value)
         columns: list[Any] = [
             map(_second, map(Message.timestamp, messages)),
             *(map(p, messages) for p in parts),
         ]
-        return list(zip(*columns, headers, strict=True))
+        return list(zip(*columns, _headers(messages), strict=True))
 
     def _is_record(self, message: Any) -> bool:
         if (error := message.error()) is None:
