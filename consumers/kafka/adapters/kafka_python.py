@@ -1,6 +1,7 @@
 """kafka-python, which is pure Python."""
 
 import logging
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from kafka import errors
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.serializer import Serializer
-from kafka.structs import OffsetAndMetadata, TopicPartition
+from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.errors import UserError
 from consumers.kafka.adapters import properties
@@ -32,6 +33,7 @@ from consumers.records import Headers, Record
 from consumers.state.entries import Partition
 
 _REQUEST_MS = int(REQUEST_SECONDS * 1000)
+_UNSETTLED_SECONDS = 30.0
 _NULL = object()
 
 
@@ -168,26 +170,51 @@ class _Writer:
 
 
 class _Group:
+    """kafka-python forgets a join that ends between two polls, if a change of metadata began it.
+
+    So the metadata is fetched before the first join, and a member that stays unsettled is replaced.
+    """
+
     def __init__(self, settings: KafkaSettings, name: str, topic: str) -> None:
-        self._settings = settings
-        own = properties.for_group(settings, name)
-        self._consumer = _open(
-            settings, "KafkaConsumer", own, partition_assignment_strategy=[CooperativeStickyAssignor]
+        self._settings, self._name, self._topic = settings, name, topic
+        self._membership: Membership | None = None
+        self._consumer = self._join()
+
+    def _join(self) -> Any:
+        own = properties.for_group(self._settings, self._name)
+        consumer = _open(
+            self._settings, "KafkaConsumer", own, partition_assignment_strategy=[CooperativeStickyAssignor]
         )
-        self._consumer.subscribe([topic])
+        with _translated(self._settings):
+            consumer.subscribe([self._topic])
+            consumer.partitions_for_topic(self._topic)
+        self._settled = time.monotonic()
+        return consumer
 
     def poll(self, seconds: float) -> Membership | None:
+        if self._consumer is None:
+            self._consumer = self._join()
         with _translated(self._settings):
             self._consumer.poll(seconds * 1000)
             partitions, metadata = self._consumer.assignment(), self._consumer.group_metadata()
             self._consumer.pause(*partitions)
-        if metadata.generation_id <= 0:
-            return None
-        return Membership(frozenset(one.partition for one in partitions), metadata.member_id, metadata)
+        if metadata.state == MemberState.STABLE:
+            shards = frozenset(one.partition for one in partitions)
+            self._membership, self._settled = (
+                Membership(shards, metadata.member_id, metadata),
+                time.monotonic(),
+            )
+        elif time.monotonic() - self._settled > _UNSETTLED_SECONDS:
+            self.close()
+        elif self._membership and metadata.member_id != self._membership.member_id:
+            self._membership = None
+        return self._membership
 
     def close(self) -> None:
-        with _translated(self._settings):
-            self._consumer.close(timeout_ms=_REQUEST_MS)
+        consumer, self._consumer, self._membership = self._consumer, None, None
+        if consumer is not None:
+            with _translated(self._settings):
+                consumer.close(timeout_ms=_REQUEST_MS)
 
 
 class KafkaPythonClient:
