@@ -12,6 +12,8 @@ import fim
 import orjson
 
 from benchmarks.measure import cpu_seconds, report
+from consumers.learners.base import Batch
+from consumers.records import VALUE
 from stream_nb import SlidingApriori
 from tests.rules.streams import pipeline_with, records_of
 from tests.shared_data import read_baskets
@@ -57,16 +59,33 @@ def library(name, window, percent, bar):
 
 
 def service(name):
+    """From the records' bytes, and from parsed events, which is where pyfim starts."""
     baskets = read_baskets(name)
     records = records_of(baskets)
-    pipeline = pipeline_with(window=50_000, slide=1000, min_support=0.002, min_confidence=0.5)
-    pipeline.process(records[:50_000])
-    peer = partial(fim.arules, supp=0.2, conf=50, zmax=5, mode="o")
+    peers = [partial(fim.arules, supp=0.2, conf=50, zmax=5, mode="o")]
 
-    def our_slide(start, end):
+    def from_json(pipeline, start, end):
         return cpu_seconds(partial(pipeline.process, records[start:end]))
 
-    compare(f"A slide in the service, JSON to messages: {name}", baskets, 50_000, our_slide, [peer], 10)
+    def from_events(pipeline, start, end):
+        rows = records[start:end]
+        events = [orjson.loads(record[VALUE]) for record in rows]
+        columns = {"items": [event["items"] for event in events]}
+        batch = Batch(rows, range(start, end), [None] * len(rows), [0] * len(rows), events, columns)
+        learner = pipeline.learners["baskets"]
+        return cpu_seconds(lambda: (learner.screen(batch), learner.process(batch)))
+
+    for what, slide in {"parsed events": from_events, "JSON": from_json}.items():
+        pipeline = pipeline_with(window=50_000, slide=1000, min_support=0.002, min_confidence=0.5)
+        pipeline.process(records[:50_000])
+        compare(
+            f"A slide in the service, from {what}: {name}",
+            baskets,
+            50_000,
+            partial(slide, pipeline),
+            peers,
+            10,
+        )
 
 
 def larger_window():

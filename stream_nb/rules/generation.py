@@ -153,11 +153,11 @@ def _informative_rules(
     for node in range(1, len(counts)):
         length, count = lengths[node], counts[node]
         for j in range(length):
-            left, simpler = subsets[node, j], 0.0
+            left, simpler = np.uint32(subsets[node, j]), 0.0
             confidence = count / counts[left]
             for idle in range(length):
                 if idle != j:
-                    simpler = max(simpler, best[subsets[node, idle], j - (idle < j)])
+                    simpler = max(simpler, best[np.uint32(subsets[node, idle]), np.uint32(j - (idle < j))])
             best[node, j] = max(simpler, confidence)
             if (
                 length < 2
@@ -171,10 +171,10 @@ def _informative_rules(
                 if idle != j:
                     right = subsets[right, idle]
                     # The hypergeometric spread of the count, were this item a random pick of the wider baskets.
-                    wider = counts[subsets[left, idle - (j < idle)]]
-                    rate = counts[subsets[node, idle]] / wider
-                    variance = counts[left] * rate * (1 - rate) * (wider - counts[left]) / wider
-                    clear &= (count - counts[left] * rate) ** 2 >= errors**2 * variance
+                    wider = float(counts[np.uint32(subsets[left, idle - (j < idle)])])
+                    hits, picked = float(counts[np.uint32(subsets[node, idle])]), float(counts[left])
+                    spread = picked * hits * (wider - hits) * (wider - picked)
+                    clear &= (count * wider - picked * hits) ** 2 * wider >= errors**2 * spread
             lift = count * counts[0] / (counts[left] * counts[right])
             if clear and left_ok[left] and right_ok[right] and lift >= min_lift:
                 if found < len(out):

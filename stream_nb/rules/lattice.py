@@ -1,6 +1,6 @@
 """The frequent itemsets of one window, as arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -67,31 +67,38 @@ class Lattice:
 
     def items(self, nodes: Ints) -> list[list[Item]]:
         """The items of these itemsets, each list `in_order`."""
-        return self._lists(nodes, *self._ranked_items)
+        groups, used = list(self._by_length(nodes)), np.zeros(len(self._id_at), np.bool_)
+        for _, slots in groups:
+            used[slots] = True
+        items = map(self._vocabulary.item_of.__getitem__, self._id_at[used].tolist())
+        slot_of = dict(zip(items, np.flatnonzero(used).tolist(), strict=True))
+        ordered, ranks = in_order(slot_of), np.zeros(len(used), np.int32)
+        ranks[list(map(slot_of.__getitem__, ordered))] = np.arange(len(ordered))
+        by_rank = np.fromiter(ordered, object, len(ordered))
+        return _lists(
+            len(nodes), ((rows, by_rank.take(np.sort(ranks.take(slots)))) for rows, slots in groups)
+        )
 
     def ids(self, nodes: Ints) -> list[list[int]]:
-        return self._lists(nodes, np.arange(len(self._id_at)), self._id_at)
+        return _lists(len(nodes), ((rows, self._id_at.take(slots)) for rows, slots in self._by_length(nodes)))
 
-    @cached_property
-    def _ranked_items(self) -> tuple[Longs, NDArray[Any]]:
-        items = map(self._vocabulary.item_of.__getitem__, self._item_ids.tolist())
-        slot_of = dict(zip(items, self._levels[1].slots[:, 0].tolist(), strict=True))
-        ordered = in_order(slot_of)
-        ranks = np.zeros(len(self._id_at), np.int64)
-        ranks[list(map(slot_of.__getitem__, ordered))] = np.arange(len(ordered))
-        return ranks, np.fromiter(ordered, object, len(ordered))
-
-    def _lists(self, nodes: Ints, ranks: Longs, by_rank: NDArray[Any]) -> list[list[Any]]:
+    def _by_length(self, nodes: Ints) -> Iterator[tuple[Longs, Ints]]:
+        """For each length, the rows of `nodes` that have it, and their slots."""
         lengths = self.lengths.take(nodes)
-        found = np.empty(len(nodes), object)
         for length in np.flatnonzero(np.bincount(lengths)).tolist():
             rows = np.flatnonzero(lengths == length)
-            slots = self._levels[length].slots.take(nodes.take(rows) - self._bounds[length], axis=0)
-            found[rows] = np.fromiter(by_rank.take(np.sort(ranks.take(slots))).tolist(), object, len(rows))
-        return list(found.tolist())
+            yield rows, self._levels[length].slots.take(nodes.take(rows) - self._bounds[length], axis=0)
 
     def itemsets(self, nodes: Ints) -> list[frozenset[Item]]:
         """These itemsets, with one object for each distinct node."""
         distinct, places = np.unique(nodes, return_inverse=True)
         itemsets = list(map(frozenset, self.items(distinct)))
         return list(map(itemsets.__getitem__, places.tolist()))
+
+
+def _lists(size: int, groups: Iterable[tuple[Longs, NDArray[Any]]]) -> list[list[Any]]:
+    """The rows of several tables as lists, each in its given place."""
+    found = np.empty(size, object)
+    for places, table in groups:
+        found[places] = np.fromiter(table.tolist(), object, len(places))
+    return list(found.tolist())

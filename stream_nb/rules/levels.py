@@ -114,11 +114,11 @@ def _seek(slots: Ints, low: int, high: int, slot: int) -> int:
     top = high
     while top - low > 8:
         middle = (low + top) >> 1
-        if slots[middle] < slot:
+        if slots[np.uint64(middle)] < slot:
             low = middle + 1
         else:
             top = middle
-    while low < high and slots[low] < slot:
+    while low < high and slots[np.uint64(low)] < slot:
         low += 1
     return low
 
@@ -141,7 +141,7 @@ def _join_and_prune(
             for j in range(length):
                 at = _seek(last_slots, np.int64(ranges[0, j]), np.int64(ranges[1, j]), slot)  # type: ignore[arg-type]
                 ranges[0, j] = at
-                if at == ranges[1, j] or last_slots[at] != slot:
+                if at == ranges[1, j] or last_slots[np.uint64(at)] != slot:
                     break
             else:
                 if found == len(out):

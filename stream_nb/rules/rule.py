@@ -91,11 +91,11 @@ class RuleTable:
         sides = self.lattice.fingerprints
         return sides.take(self.nodes[:, 1]) * np.uint64(0x9E3779B97F4A7C15) + sides.take(self.nodes[:, 2])
 
-    @cached_property
+    @property
     def counts(self) -> Longs:
         """A row for each of the four counts of a `Rule`."""
-        counts = np.full((4, len(self)), self.lattice.baskets, np.int64)
-        counts[:3] = self.lattice.counts.take(self.nodes).T
+        counts = np.empty((4, len(self)), np.int64)
+        counts[:3], counts[3] = self.lattice.counts.take(self.nodes).T, self.lattice.baskets
         return counts
 
     def take(self, rows: Longs) -> Self:

@@ -96,7 +96,7 @@ class WatchList:
             bitmaps.cover(first, window.end)
             self.totals = _uncounted(len(self))
         cuts = np.array([first, *(window.end - (len(window) >> look) for look in range(LOOKS)), window.end])
-        _move_cuts(bitmaps.bits, bitmaps.slot_of, self.ids, self.since, cuts, self.totals)
+        _move_cuts(bitmaps.bits, bitmaps.slot_of.take(self.ids), self.since, cuts, self.totals)
         bitmaps.cover(first, window.end)
         # An id that leaves the log is recycled, and must not keep its slot.
         tracked = bitmaps.id_at[bitmaps.id_at != NO_ITEM]
@@ -107,7 +107,7 @@ class WatchList:
         """How often each item of a watched rule occurs between each cut and the next."""
         totals, rules = _uncounted(len(ids), len(cuts)), ids.repeat(WIDTH).reshape(-1, WIDTH)
         since = np.zeros(len(ids), np.int64)
-        _move_cuts(self.bitmaps.bits, self.bitmaps.slot_of, rules, since, np.array(cuts), totals)
+        _move_cuts(self.bitmaps.bits, self.bitmaps.slot_of.take(rules), since, np.array(cuts), totals)
         return np.diff(totals[:, :, _BOTH])
 
     def items(self, row: int) -> list[Item]:
@@ -137,13 +137,12 @@ def _uncounted(rules: int, cuts: int = CUTS) -> Longs:
 
 
 @kernel
-def _move_cuts(bits: Words, slot_of: Ints, ids: Ints, since: Longs, cuts: Longs, totals: Longs) -> None:
+def _move_cuts(bits: Words, slots: Ints, since: Longs, cuts: Longs, totals: Longs) -> None:
     words = bits.shape[1]
-    for rule in range(len(ids)):
-        y, a = np.uint32(slot_of[ids[rule, 0]]), np.uint32(slot_of[ids[rule, 1]])
-        b, c = np.uint32(slot_of[ids[rule, 2]]), np.uint32(slot_of[ids[rule, 3]])
-        d = np.uint32(slot_of[ids[rule, 4]])
-        for cut in range(len(cuts)):
+    for cut in range(len(cuts)):  # outermost, so that the words that a cut passes stay in the CPU's cache
+        for rule in range(len(slots)):
+            y, a = np.uint32(slots[rule, 0]), np.uint32(slots[rule, 1])
+            b, c, d = np.uint32(slots[rule, 2]), np.uint32(slots[rule, 3]), np.uint32(slots[rule, 4])
             target, source = max(cuts[cut], since[rule]), cut
             if totals[rule, cut, _AT] < 0:  # never counted: go on from the cut before
                 if cut == 0:

@@ -9,11 +9,11 @@ import numpy as np
 import orjson
 
 from consumers.records import Message
-from stream_nb.rules.arrays import Longs, Words, find_hashes
+from stream_nb.compiled import kernel
+from stream_nb.rules.arrays import Flags, Longs, Words, find_hashes
 from stream_nb.rules.rule import Columns, RuleTable
 from stream_nb.storage import State, checked_array, require
 
-_TOLERATED = ("count", "support", "confidence", "lift")
 _MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
 _FIELDS = ("antecedent", "consequent", "count", "antecedent_count", "consequent_count", "baskets", *_MEASURES)
 _TEMPLATE = b'{"id":"%b",' + "".join(f'"{name}":%b,' for name in _FIELDS).encode()
@@ -43,33 +43,23 @@ class RulePublisher:
         known, places = find_hashes(self._keys, keys)
         messages = self._tombstones(np.delete(self._keys, places), seq)
         due = np.ones(len(keys), np.bool_)
-        if cut == self._cut and len(known):
-            sources = np.zeros(len(keys), np.int64)
-            sources[known] = places
-            published = self._counts.take(sources, axis=1)
-            due[known] = self._moved(published, counts).take(known)
-            counts = np.where(due, counts, published)
+        if cut == self._cut:
+            _spare_unmoved(self._counts, places, counts, known, float(self._tolerance), due)
         self._keys, self._counts, self._cut = keys, counts, cut
         rows = np.flatnonzero(due)
         context = {"learner": self._learner, "shard": self._shard, "seq": seq}
         context |= {"effective_support": effective_support, "cut": cut}
         return messages + self._write(table.take(rows[np.argsort(keys[rows])]), seq, context)
 
-    def _moved(self, old: Longs, new: Longs) -> Any:
-        if not self._tolerance:
-            return (old != new).any(axis=0)
-        before, after = Columns(old), Columns(new)
-        ratios = (getattr(after, name) / getattr(before, name) for name in _TOLERATED)
-        return np.logical_or.reduce([np.abs(ratio - 1) > self._tolerance for ratio in ratios])
-
     def _write(self, table: RuleTable, seq: int, context: dict[str, Any]) -> list[Message]:
-        """Fills a template from columns that orjson wrote, at a third of the cost of a dict for each rule."""
+        """Fills a template from columns that orjson wrote, which is cheaper than a dict for each rule."""
         if not len(table):
             return []
         sides = _as_json(table.lattice.items(table.nodes[:, 1:].ravel()))
-        columns, ids = Columns(table.counts), self._ids(table.keys)
+        counts, ids = table.counts, self._ids(table.keys)
+        columns = Columns(counts)
         with np.errstate(divide="ignore", invalid="ignore"):  # JSON gets null for an infinite conviction
-            numbers = [*table.counts, *(getattr(columns, name) for name in _MEASURES)]
+            numbers = [*counts, *(getattr(columns, name) for name in _MEASURES)]
         texts = [
             orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",") for column in numbers
         ]
@@ -113,6 +103,21 @@ class RulePublisher:
         require((self._keys[1:] > self._keys[:-1]).all(), "the published rules are out of order")
         self._records = dict(zip(self._keys.tolist(), state["records"], strict=True))
         self._cut = bool(state["cut"])
+
+
+@kernel
+def _spare_unmoved(old: Longs, places: Longs, new: Longs, rows: Longs, tolerance: float, due: Flags) -> None:
+    """A known rule within the tolerance is not due, and keeps the counts that were published."""
+    for known in range(len(rows)):
+        row, place = np.uint64(rows[known]), np.uint64(places[known])
+        count, left = new[0, row] / old[0, place], new[1, row] / old[1, place]
+        right, baskets = new[2, row] / old[2, place], new[3, row] / old[3, place]
+        # The factors by which the count, support, confidence and lift have moved.
+        factors = count, count / baskets, count / left, count * baskets / (left * right)
+        if max(factors) <= 1 + tolerance and min(factors) >= 1 - tolerance:
+            due[row] = False
+            for column in range(4):
+                new[column, row] = old[column, place]
 
 
 def _as_json(lists: list[list[Any]]) -> list[bytes]:
