@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from stream_nb.bayes.naive_bayes import NaiveBayes as NaiveBayes
+    from stream_nb.bayes.network.bayes_net import BayesNet as BayesNet
+    from stream_nb.boosting.boosted_bayes import BoostedBayes as BoostedBayes
     from stream_nb.boosting.online_adaboost import OnlineAdaBoost as OnlineAdaBoost
+    from stream_nb.boosting.window_adaboost import WindowAdaBoost as WindowAdaBoost
+    from stream_nb.decision.decider import Decider as Decider
     from stream_nb.rules.monitor import RuleMonitor as RuleMonitor
     from stream_nb.rules.sliding_apriori import SlidingApriori as SlidingApriori
     from stream_nb.storage import StateError as StateError
@@ -16,11 +20,15 @@ if TYPE_CHECKING:
     from stream_nb.storage import loads as loads
 
 _MODULE_OF = {
+    "BayesNet": "bayes.network.bayes_net",
+    "BoostedBayes": "boosting.boosted_bayes",
+    "Decider": "decision.decider",
     "NaiveBayes": "bayes.naive_bayes",
     "OnlineAdaBoost": "boosting.online_adaboost",
     "RuleMonitor": "rules.monitor",
     "SlidingApriori": "rules.sliding_apriori",
     "StateError": "storage",
+    "WindowAdaBoost": "boosting.window_adaboost",
     "dumps": "storage",
     "loads": "storage",
 }
