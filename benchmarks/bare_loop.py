@@ -82,6 +82,7 @@ def on_kafka_python(name, topic, partitions, reading, writing):
 
 
 def main():
+    housekeeping = Housekeeping()
     config = yaml.safe_load(Path(sys.argv[-1]).read_text())
     name, topic, settings = config["name"], config["input"]["topic"], KafkaSettings(**config["kafka"])
     topics = Topics(settings.servers)
@@ -93,7 +94,7 @@ def main():
         properties.for_writer(settings, name, 10, 1 << 20),
     )
     poll, begin, forward, commit = connect(name, topic, partitions, reading, writing)
-    Housekeeping()
+    housekeeping.settle()
     opened = None
     while True:
         records = poll(0 if opened else 0.1)

@@ -34,7 +34,7 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
     """Serve until `stop` is set. Raises `UserError` for what an operator must fix."""
     settings = config.kafka
     assert settings is not None
-    metrics = LoopMetrics(status.registry)
+    metrics, housekeeping = LoopMetrics(status.registry), Housekeeping()
     metrics.shards_configured.set(config.shards)
     metrics.shards_active.set_function(lambda: len(status.pipelines))
 
@@ -44,10 +44,11 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
     with suppress(_Stopped), closing(patiently(lambda: connect(settings))) as client:
         layout = patiently(lambda: prepare_topics(client, config))
         Pipeline(config).warm_up()
+        housekeeping.settle()
         names = Names(config.name)
         group = patiently(lambda: client.group(names.workers_group, names.state))
         try:
-            _Worker(client, config, status, metrics, layout).run(group, stop)
+            _Worker(client, config, status, metrics, layout).run(group, stop, housekeeping)
         finally:
             status.ready = False
             with suppress(KafkaFailure):
@@ -78,14 +79,13 @@ class _Worker:
         self._layout = layout
         self._membership: Membership | None = None
         self._shards: dict[int, ShardThread] = {}
-        self._housekeeping = Housekeeping()
         self._started = False
         self._cut_off: tuple[float, str] | None = None
         self._errors: list[BaseException] = []
         self._ended = threading.Event()
 
-    def run(self, group: Group, stop: threading.Event) -> None:
-        threading.Thread(target=self._watch_layout, name="layout", daemon=True).start()
+    def run(self, group: Group, stop: threading.Event, housekeeping: Housekeeping) -> None:
+        threading.Thread(target=self._watch_layout, args=[housekeeping], name="layout", daemon=True).start()
         try:
             while not stop.is_set() and not self._errors:
                 self._follow(group)
@@ -135,10 +135,10 @@ class _Worker:
         troubles = filter(None, [self._cut_off, *(shard.failing for shard in self._shards.values())])
         status.problem = next((why for since, why in troubles if now - since > _PROBLEM_AFTER_SECONDS), None)
 
-    def _watch_layout(self) -> None:
+    def _watch_layout(self, housekeeping: Housekeeping) -> None:
         """Clients notice neither new partitions of an assigned topic nor a topic that was made again."""
         while not self._ended.wait(_LAYOUT_SECONDS):
-            self._housekeeping.collect()
+            housekeeping.collect()
             try:
                 layout = prepare_topics(self._context.client, self._context.config)
             except KafkaFailure as failure:

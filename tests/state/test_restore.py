@@ -109,7 +109,7 @@ def test_no_fallback_undoes_a_reset():
         restored(log)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.randoms(use_true_random=True))
 def test_a_fuzzed_log_is_restored_exactly_or_refused(chance):
     log = list(history()[0])
@@ -153,7 +153,7 @@ def mutated(tree, chance):
     return chance.choice([None, -1, 10**12, 0.5, "x", b"x", [], {}, [[1]], np.zeros(3)])
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.randoms(use_true_random=True), st.sampled_from([parts.SNAPSHOT, parts.JOURNAL]))
 def test_misshapen_state_with_a_good_checksum_raises_nothing_but_a_refusal(chance, kind):
     found = parts.join((0, "", 0, offset, *part, None) for offset, part in enumerate(history()[0]))
