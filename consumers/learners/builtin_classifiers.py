@@ -43,5 +43,6 @@ def library_model(name: str) -> Callable[[Options], Any]:
     return lambda options: getattr(stream_nb, name)(**options.model_dump())
 
 
+boosted_bayes = Plugin("boosted_bayes", FieldOptions, library_model("BoostedBayes"))
 naive_bayes = Plugin("naive_bayes", NaiveBayesOptions, library_model("NaiveBayes"))
 online_adaboost = Plugin("online_adaboost", OnlineAdaBoostOptions, library_model("OnlineAdaBoost"))

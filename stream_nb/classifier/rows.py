@@ -74,6 +74,8 @@ class RowTable:
 
     def make_room(self, needed: int) -> None:
         tags, cells = self._used()
+        if len(tags) + needed <= len(self.arrays.tags):
+            return
         limit = self._limit(cells)
         if len(tags) + needed > limit and 4 * len(tags) > 3 * limit:
             tags, cells = _worthiest(tags, cells, limit // 2)

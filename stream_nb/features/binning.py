@@ -17,6 +17,7 @@ BINNING = {
     "numbers": "i8",
     "next_review": "i8",
     "edge_count": "i8",
+    "recurs": "?",  # some value has been in the sample twice
     "edges": ("f8", EDGES),
     "places": ("u1", EDGES),  # where each edge lay in the sorted sample
     "sample": ("f8", SAMPLE),
@@ -44,6 +45,40 @@ def bin_of(edges: Array, number: float) -> int:
     """The bin of a number, below `BINS`. A value that fills several edges has a bin to itself."""
     below = _edges_below(edges, number)
     return below + int((below + 1 < EDGES) & (edges[min(below + 1, EDGES - 1)] == number))
+
+
+@part
+def rank_of(edges: Array, number: float) -> float:
+    """Where a number lies among a full set of edges, from 0 to 1."""
+    below = _edges_below(edges, number)
+    if below == EDGES:
+        return 1 - _tail(edges, number - edges[EDGES - 1]) / EDGES
+    if edges[below] == number:
+        end = below + 1
+        while end < EDGES and edges[end] == number:
+            end += 1
+        return (below + end) / (2 * EDGES)
+    if below == 0:
+        return _tail(edges, edges[0] - number) / EDGES
+    share: float = (number / 2 - edges[below - 1] / 2) / (edges[below] / 2 - edges[below - 1] / 2)
+    return (below - 0.5 + share) / EDGES
+
+
+@part
+def _tail(edges: Array, beyond: float) -> float:
+    """Falls from a half to 0 with the distance beyond the outermost edge."""
+    excess: float = 8 * beyond / (edges[EDGES - 1] - edges[0])
+    return 0.5 / (1 + excess) if excess >= 0 else 0.0
+
+
+@part
+def deviation_of(edges: Array, number: float) -> float:
+    """The distance from the median in robust standard deviations, eased so as to stay within 6."""
+    gap, spread = number - edges[EDGES // 2], (edges[EDGES - 3] - edges[2]) / 3
+    if not spread > 0:
+        spread = (edges[EDGES - 1] - edges[0]) / 3
+    deviation: float = gap / (spread + abs(gap) / 6)
+    return deviation if math.isfinite(deviation) else 0.0
 
 
 @part
@@ -101,6 +136,7 @@ def _place_edges(field: Record, size: int, count: int) -> None:
     start, edge, passed = 0, 0, 0.0
     while start < size:
         end = _run_end(sample, start, size)
+        field.recurs |= end - start > 1
         passed += min(end - start, most)
         while edge < count and (edge + 1) * total < passed * (count + 1):
             field.edges[edge], field.places[edge] = sample[start], (start + end) // 2

@@ -28,6 +28,14 @@ def part(function: Function) -> Function:
     )
 
 
+def vectorised(function: Function) -> Function:
+    """A `part` whose sums may be reordered. It is compiled once, so that every caller gets the same rounding."""
+    freedoms = {"reassoc", "contract", "nsz"}
+    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, fastmath=freedoms)(
+        function
+    )
+
+
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It keeps the GIL unless it calls `release_gil`."""
     dispatcher: Any = kernel(function)
