@@ -44,7 +44,8 @@ def demo(
     if rate is None:
         rate = WATCHED_RATE if watched else 0
     season_orders = min(SEASON_ORDERS, (count + 1) // 2) or SEASON_ORDERS
-    batches = paced(islice(orders(seed, season_orders), count or None), rate, stop_on_signal())
+    stream = islice(orders(seed, season_orders), count or None)
+    batches = paced(iter(lambda: list(islice(stream, 1000)), []), rate, stop_on_signal())
     if emit:
         for batch in batches:
             sys.stdout.buffer.writelines(orjson.dumps(o, option=orjson.OPT_APPEND_NEWLINE) for o in batch)

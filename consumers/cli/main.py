@@ -9,9 +9,14 @@ from typing import Annotated
 import typer
 
 from consumers.cli import logs
+from consumers.cli.check import check, schema
 from consumers.cli.demo import demo
+from consumers.cli.init import init
 from consumers.cli.mine import mine
+from consumers.cli.resend import resend
 from consumers.cli.run import run
+from consumers.cli.send import send
+from consumers.cli.tail import tail
 from consumers.errors import UserError
 
 CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
@@ -24,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo, run, mine):
+for command in (demo, init, check, run, send, tail, resend, mine, schema):
     app.command()(command)
 
 

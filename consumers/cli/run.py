@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from consumers.cli import logs
+from consumers.cli.deployment import ConfigArgument, load_deployment
 from consumers.cli.file_options import reads_file
 from consumers.cli.signals import stop_on_signal
 from consumers.cli.wording import counted
@@ -20,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 @reads_file
 def run(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML configuration.")],
+    config: ConfigArgument,
     reading: ReadOptions,
     source: Annotated[
         Path | None,
@@ -46,21 +47,16 @@ def run(
 def _serve(path: Path) -> None:
     stop = stop_on_signal()
 
-    from consumers.config.loading import load_config
     from consumers.status import Status
     from consumers.web.server import serving
 
-    config = load_config(path)
-    if config.kafka is None:
-        raise UserError(
-            f"{path} has no `kafka` section. Add one, or run on a file with --input and --output."
-        )
+    config, _ = load_deployment(path)
 
     from consumers.kafka.worker import run_worker
 
     status = Status()
-    with serving(status, config.http.host, config.http.port) as url:
-        _log.info("Serving metrics and health checks on %s", url)
+    with serving(status, **dict(config.http)) as url:
+        _log.info("Serving the live page, metrics and health checks on %s", url)
         run_worker(config, status, stop)
 
 

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+_NOT_REPEATED = {"id", "learner", "prediction", "probabilities", "shard", "seq", "source"}
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -22,3 +24,30 @@ def describe_rule(rule: dict[str, Any]) -> str:
 
 def describe_alert(alert: dict[str, Any]) -> str:
     return printable(f"{alert['learner']}: {alert['message']}")
+
+
+def describe_prediction(answer: dict[str, Any]) -> str:
+    """Whatever the learner, the answer comes first and the rest of what it said follows."""
+    event = f"#{answer['seq']}" if answer["id"] is None else printable(answer["id"])
+    rest = {name: value for name, value in answer.items() if name not in _NOT_REPEATED and value is not None}
+    prediction, chances = answer.get("prediction"), answer.get("probabilities") or {}
+    if prediction is None:
+        said = "" if rest else "no answer yet"
+    else:
+        said = _short(prediction) + (f" {chances[prediction]:.1%}" if prediction in chances else "")
+    details = [f"{name} {_short(value)}" for name, value in rest.items()]
+    return f"{event:<12} {printable(answer['learner']):<10} " + "  ".join(filter(None, [said, *details]))
+
+
+def describe_dead_letter(letter: dict[str, Any]) -> str:
+    place = "{topic}[{partition}]@{offset}".format_map(letter["source"])
+    value = letter.get("value", "(not text)") or ""
+    return printable(f"{place}  {letter['reason']}  {value[:80]}{'...' if len(value) > 80 else ''}".rstrip())
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, dict):
+        return "(" + ", ".join(f"{printable(name)} {_short(each)}" for name, each in value.items()) + ")"
+    if isinstance(value, list):
+        return ", ".join(map(_short, value))
+    return f"{value:.4g}" if isinstance(value, float) else printable(value)

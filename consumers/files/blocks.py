@@ -23,14 +23,16 @@ class Block:
     source_bytes: Callable[[int], bytes] | None = None
     """The bytes of the row at an offset, where the record's value is not those bytes."""
 
+    def original(self, offset: int) -> bytes:
+        if self.source_bytes is not None:
+            return self.source_bytes(offset)
+        return next(orjson.dumps(record[VALUE]) for record in self.records if record[OFFSET] == offset)
+
     def explain(self, letter: DeadLetter) -> DeadLetter:
         """The pipeline's dead letter, with the row as it stood in the file and the reader's reason."""
         offset, value = letter.record[OFFSET], letter.record[VALUE]
         assert isinstance(offset, int)
-        if self.source_bytes is not None:
-            value = self.source_bytes(offset)
-        elif isinstance(value, dict):
-            value = orjson.dumps(value)
+        value = value if isinstance(value, bytes) else self.original(offset)
         record: Any = (*letter.record[:VALUE], value, None)
         if offset in self.faults:
             return DeadLetter(letter.seq, record, "bad_row", self.faults[offset])

@@ -29,14 +29,15 @@ def match_columns(file: str, header: Sequence[str], wanted: Wanted) -> list[str]
             path == name or path.startswith(f"{name}.") or name.startswith(f"{path}.") for name in columns
         ):
             continue
-        alike = [name for name in columns if folded(name) == folded(path) and name not in wanted.names]
+        others = [name for name in columns if name not in wanted.names]
+        alike = [name for name in others if folded(name) == folded(path)]
         if len(alike) > 1:
             raise UserError(
                 f"In {file}, {path!r} could be column {alike[0]!r} or {alike[1]!r}. Name one exactly."
             )
         if alike:
             columns[columns.index(alike[0])] = path
-        elif path in wanted.required:
+        elif path in wanted.required or (path in wanted.expected and closest(path, others)):
             raise UserError(f"{file} has no column {path!r}. {suggestion(path, columns)}")
     return columns
 

@@ -55,13 +55,17 @@ def _report_unseen_fields(pipeline: Pipeline, records: list[Record]) -> None:
         _log.warning("No event has a value for the field %r.", path)
 
 
+def event_of(record: Record) -> dict[str, Any] | None:
+    """The record's value, if it is a JSON object."""
+    value: Any = record[VALUE]
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(event := value if isinstance(value, dict) else orjson.loads(value), dict):
+            return event
+    return None
+
+
 def events_of(records: Iterable[Record]) -> Iterator[dict[str, Any]]:
-    """The records that are JSON objects, for a look at a sample."""
-    for record in records:
-        value: Any = record[VALUE]
-        with suppress(orjson.JSONDecodeError):
-            if isinstance(event := value if isinstance(value, dict) else orjson.loads(value), dict):
-                yield event
+    return (event for event in map(event_of, records) if event is not None)
 
 
 def leaves(event: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -38,6 +38,8 @@ class Wanted:
 
     required: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()
+    """These may be absent, unless a column looks like a misspelling of one."""
     id: str | None = None
     """Its cells are never read as fractions: "12e3" is an id, not 12000."""
     baskets: tuple[str, ...] = ()
@@ -45,4 +47,4 @@ class Wanted:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.required, *self.optional)
+        return (*self.required, *self.expected, *self.optional)

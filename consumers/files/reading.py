@@ -58,9 +58,13 @@ class Input:
     def __iter__(self) -> Iterator[Block]:
         return (block for block in self.blocks if block.records)
 
+    @property
+    def unit(self) -> str:
+        """What an offset counts."""
+        return {Format.json: "event", Format.parquet: "row"}.get(self.format, "line")
+
     def position(self, record: Record) -> str:
-        unit = {Format.json: "event", Format.parquet: "row"}.get(self.format, "line")
-        return f"{unit} {record[OFFSET]}"
+        return f"{self.unit} {record[OFFSET]}"
 
 
 @contextmanager

@@ -39,7 +39,7 @@ def find_layout(lines: list[str], delimiter: str | None, wanted: Wanted) -> Layo
     rows = parses[delimiter]
     if not rows:
         return Layout(delimiter, [], 0, len(lines))
-    header = _header(rows, {folded(name) for name in wanted.required})
+    header = _header(rows, {folded(name) for name in (*wanted.required, *wanted.expected)})
     return Layout(delimiter, header.cells, sum(row.start < header.start for row in rows), header.end)
 
 

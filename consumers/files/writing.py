@@ -99,3 +99,13 @@ def as_text(name: str, content: bytes | None) -> dict[str, str | None]:
         return {name: None if content is None else content.decode()}
     except UnicodeDecodeError as error:
         return {f"{name}_base64": base64.b64encode(error.object).decode()}
+
+
+def from_text(name: str, line: dict[str, Any]) -> bytes | None:
+    """The reverse of `as_text`. Someone who corrected the line may have written the value as an object."""
+    if f"{name}_base64" in line:
+        return base64.b64decode(line[f"{name}_base64"], validate=True)
+    content = line.get(name)
+    return (
+        content.encode() if isinstance(content, str) else None if content is None else orjson.dumps(content)
+    )

@@ -123,9 +123,17 @@ class Client(Protocol):
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those that exist."""
 
+    def reach(self) -> None:
+        """Raises unless a broker answers and lets us in."""
+
+    def operations(self, kind: Literal["topic", "group"], name: str) -> set[str] | None:
+        """What this user may do to it, such as READ or DESCRIBECONFIGS; None if the broker does not say."""
+
     def topic_settings(self, names: Iterable[str]) -> dict[str, dict[str, str]]: ...
 
-    def create_topic(self, name: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+    def create_topic(
+        self, name: str, partitions: int, replicas: int, settings: dict[str, str], validate_only: bool = False
+    ) -> None:
         """Does nothing if it exists."""
 
     def grow_topic(self, name: str, partitions: int) -> None: ...

@@ -13,7 +13,7 @@ _TRACE_HEADERS = (
     *("x-amzn-trace-id", "x-cloud-trace-context", "x-datadog-"),
 )
 """How the names of tracing headers start."""
-_OURS = "stream-nb."
+OUR_HEADERS = "stream-nb."
 _KEPT_OF_TOO_LARGE = 16 << 10
 _REASON_CHARACTERS = 2000
 _BY_KEY = -1
@@ -69,10 +69,12 @@ class Publisher:
             self._send_cut(value, key, ours)
 
     def _send_cut(self, value: bytes | None, key: bytes | None, ours: list[tuple[str, bytes | None]]) -> None:
-        ours = [*ours, (f"{_OURS}cut-from-bytes", str(len(value or b"")).encode())]
+        ours = [*ours, (f"{OUR_HEADERS}cut-from-bytes", str(len(value or b"")).encode())]
         value, key = (whole and whole[:_KEPT_OF_TOO_LARGE] for whole in (value, key))
         self._writer.send(self._names.dead_letters, value, key, _BY_KEY, ours)
 
     def _headers(self, **facts: object) -> list[tuple[str, bytes | None]]:
         facts["shard"] = self._shard
-        return [(_OURS + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()]
+        return [
+            (OUR_HEADERS + name, str(fact).encode(errors="backslashreplace")) for name, fact in facts.items()
+        ]

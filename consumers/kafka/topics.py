@@ -62,7 +62,7 @@ def prepare_topics(client: Client, config: ServiceConfig) -> Layout:
     if missing := [name for name in wanted if name not in found]:
         raise MissingInput(f"the input topic {missing[0]} does not exist. Create it, or correct its name")
     inputs = {name: found[name] for name in wanted}
-    _check_sharing(config, inputs, found.get(names.state))
+    check_sharing(config, inputs, found.get(names.state))
     widest = max(inputs[name].partitions for name in config.input.topics)
     if any(name not in found for name in names.topics):
         _create(client, config, found, widest)
@@ -73,12 +73,12 @@ def prepare_topics(client: Client, config: ServiceConfig) -> Layout:
         found = client.topics(names.topics)
     if any(name not in found for name in names.topics) or found[names.predictions].partitions < widest:
         raise KafkaFailure("the brokers do not show the service's topics yet")
-    _check_sharing(config, inputs, found[names.state])
+    check_sharing(config, inputs, found[names.state])
     own = {name: found[name] for name in names.topics}
-    return Layout(inputs, own, config.shards, _check_settings(client, names) - _BATCH_FRAMING)
+    return Layout(inputs, own, config.shards, check_settings(client, names, names.topics) - _BATCH_FRAMING)
 
 
-def _check_sharing(config: ServiceConfig, inputs: dict[str, Topic], state: Topic | None) -> None:
+def check_sharing(config: ServiceConfig, inputs: dict[str, Topic], state: Topic | None) -> None:
     if state and state.partitions != config.shards:
         raise UserError(changed_shards(config, state.partitions))
     counts = ", ".join(f"{name} has {topic.partitions}" for name, topic in inputs.items())
@@ -118,16 +118,16 @@ def _create(client: Client, config: ServiceConfig, found: dict[str, Topic], wide
             _log.info("Created the topic %s", name)
 
 
-def _check_settings(client: Client, names: Names) -> int:
-    """The least `max.message.bytes` of our topics."""
-    settings = client.topic_settings(names.topics)
+def check_settings(client: Client, names: Names, topics: list[str]) -> int:
+    """The least `max.message.bytes` of these topics of ours."""
+    settings = client.topic_settings(topics)
     problems = [
         f"{topic} needs {name}={value}, not {settings[topic][name]}"
         for topic, needs in ((names.state, _STATE_NEEDS), (names.rules, _RULES_NEEDS))
         for name, value in needs.items()
-        if settings[topic][name] != value
+        if topic in settings and settings[topic][name] != value
     ]
-    limits = {topic: int(settings[topic]["max.message.bytes"]) for topic in names.topics}
+    limits = {topic: int(settings[topic]["max.message.bytes"]) for topic in topics}
     least = PART_BYTES + _ROOM_FOR_HEADERS
     problems += [
         f"{topic} needs max.message.bytes={least} or more" for topic, n in limits.items() if n < least

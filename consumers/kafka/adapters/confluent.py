@@ -296,6 +296,16 @@ class ConfluentClient:
             for name, topic in found.items()
         }
 
+    def reach(self) -> None:
+        self._ask(lambda _, **options: {"": self._admin.describe_cluster(**options)}, None)
+
+    def operations(self, kind: Literal["topic", "group"], name: str) -> set[str] | None:
+        request, subject = self._admin.describe_topics, TopicCollection([name])
+        if kind == "group":
+            request, subject = self._admin.describe_consumer_groups, [name]
+        allowed = self._ask(request, subject, include_authorized_operations=True)[name].authorized_operations
+        return None if allowed is None else {one.name.replace("_", "") for one in allowed}
+
     def topic_settings(self, names: Iterable[str]) -> dict[str, dict[str, str]]:
         found = self._ask(
             self._admin.describe_configs, [ConfigResource(ResourceType.TOPIC, n) for n in names]
@@ -304,9 +314,13 @@ class ConfluentClient:
             topic.name: {name: one.value for name, one in entries.items()} for topic, entries in found.items()
         }
 
-    def create_topic(self, name: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+    def create_topic(
+        self, name: str, partitions: int, replicas: int, settings: dict[str, str], validate_only: bool = False
+    ) -> None:
         topic = NewTopic(name, partitions, replicas, config=settings)
-        self._ask(self._admin.create_topics, [topic], KafkaError.TOPIC_ALREADY_EXISTS)
+        self._ask(
+            self._admin.create_topics, [topic], KafkaError.TOPIC_ALREADY_EXISTS, validate_only=validate_only
+        )
 
     def grow_topic(self, name: str, partitions: int) -> None:
         self._ask(

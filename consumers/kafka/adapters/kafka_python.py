@@ -255,6 +255,19 @@ class KafkaPythonClient:
                     raise errors.for_code(topic["error_code"])(topic["name"])
         return found
 
+    def reach(self) -> None:
+        with _translated(self._settings):
+            self._admin.describe_cluster()
+
+    def operations(self, kind: Literal["topic", "group"], name: str) -> set[str] | None:
+        with _translated(self._settings):
+            admin = self._admin
+            found = (
+                admin.describe_topics([name])[0] if kind == "topic" else admin.describe_groups([name])[name]
+            )
+        allowed = found.get("authorized_operations")
+        return None if allowed is None else {one.replace("_", "") for one in allowed}
+
     def topic_settings(self, names: Iterable[str]) -> dict[str, dict[str, str]]:
         with _translated(self._settings):
             found = self._admin.describe_configs(
@@ -268,10 +281,12 @@ class KafkaPythonClient:
             for topic, entries in found["topic"].items()
         }
 
-    def create_topic(self, name: str, partitions: int, replicas: int, settings: dict[str, str]) -> None:
+    def create_topic(
+        self, name: str, partitions: int, replicas: int, settings: dict[str, str], validate_only: bool = False
+    ) -> None:
         topic = {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
         with _translated(self._settings), suppress(errors.TopicAlreadyExistsError):
-            self._admin.create_topics({name: topic})
+            self._admin.create_topics({name: topic}, validate_only=validate_only)
 
     def grow_topic(self, name: str, partitions: int) -> None:
         with _translated(self._settings), suppress(errors.InvalidPartitionsError):

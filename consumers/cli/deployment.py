@@ -1,0 +1,37 @@
+"""What the commands that talk to Kafka share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from consumers.errors import UserError
+
+if TYPE_CHECKING:
+    from consumers.config.service import ServiceConfig
+    from consumers.kafka.settings import KafkaSettings
+
+ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML configuration.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+RateOption = Annotated[float, typer.Option(min=0, metavar="N", help="Records a second; 0 is no limit.")]
+
+
+def load_deployment(path: Path) -> tuple["ServiceConfig", "KafkaSettings"]:
+    from consumers.config.loading import load_config
+
+    config = load_config(path)
+    if config.kafka is None:
+        raise UserError(f"{path} has no `kafka` section. Without one, only `run --input FILE` can use it.")
+    return config, config.kafka
+
+
+def settings_for(properties: dict[str, str]) -> "KafkaSettings":
+    from pydantic import ValidationError
+
+    from consumers.config.problems import ConfigError, problems_in
+    from consumers.kafka.settings import KafkaSettings
+
+    try:
+        return KafkaSettings.model_validate(properties)
+    except ValidationError as error:
+        raise ConfigError(problems_in(error, ("kafka",)), "The command line") from None

@@ -1,0 +1,120 @@
+"""`stream-nb init`"""
+
+import logging
+import re
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from consumers.cli.file_options import reads_file
+from consumers.errors import UserError
+from consumers.files.options import ReadOptions, Wanted
+
+if TYPE_CHECKING:
+    from consumers.records import Record
+
+SAMPLE_EVENTS = 5000
+
+_TOPIC = re.compile(r"[A-Za-z0-9._-]{1,200}")
+_log = logging.getLogger(__name__)
+
+
+def _text(help: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+@reads_file
+def init(
+    sample: Annotated[
+        Path,
+        typer.Argument(metavar="SAMPLE", help="A file, - for a pipe, or a topic with --bootstrap-servers."),
+    ],
+    reading: ReadOptions,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file. [default: print it]")
+    ] = None,
+    label: Annotated[str | None, _text("The field that holds the right answer.", "FIELD")] = None,
+    id: Annotated[str | None, _text("The field that identifies an event.", "FIELD")] = None,
+    items: Annotated[str | None, _text("The field that lists a basket's items.", "FIELD")] = None,
+    name: Annotated[str | None, _text("The service's name. [default: after the topic]", "NAME")] = None,
+    topic: Annotated[str | None, _text("The input topic. [default: after the sample]", "NAME")] = None,
+    bootstrap_servers: Annotated[
+        str | None, _text("[default: $KAFKA, or 127.0.0.1:9092]", "HOST:PORT")
+    ] = None,
+    properties: Annotated[
+        list[str] | None,
+        typer.Option("--property", "-X", metavar="NAME=VALUE", help="A Kafka client property. Repeatable."),
+    ] = None,
+) -> None:
+    """Write a commented configuration for a sample of events."""
+    from consumers.files.feeding import events_of
+    from consumers.starter.roles import guess_roles
+    from consumers.starter.survey import survey
+    from consumers.starter.template import Starter
+
+    if output is not None and output.exists():
+        raise UserError(f"{output} exists, and is left as it is. Remove it, or choose another --output.")
+    for given in (name, topic):
+        if given is not None and not _TOPIC.fullmatch(given):
+            raise typer.BadParameter(f"{given!r} should be made of letters, digits, `.`, `_` and `-`")
+    kafka = {"bootstrap.servers": bootstrap_servers or "${KAFKA:-127.0.0.1:9092}"}
+    kafka |= dict(each.partition("=")[::2] for each in properties or ())
+    if bootstrap_servers and _TOPIC.fullmatch(str(sample)) and str(sample) != "-" and not sample.exists():
+        topic, records = topic or str(sample), _sample_topic(str(sample), kafka)
+    else:
+        wanted = Wanted(tuple(filter(None, (label, id, items))), id=id, baskets=(items,) if items else ())
+        topic, records = topic or _topic_for(sample), _sample_file(sample, reading, wanted)
+    if not (events := list(events_of(records))):
+        raise UserError(f"{sample} holds no events: JSON objects, or rows under a header.")
+    if len(events) < len(records):
+        _log.warning("%d of the %d records sampled are not events.", len(records) - len(events), len(records))
+
+    fields = survey(events)
+    roles = guess_roles(fields, label, id, items)
+    name = name or f"{topic[:150]}-nb"
+    text = Starter(sample.name, len(events), fields, roles, name, topic, _without_secrets(kafka)).text()
+    if output is None:
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.flush()
+    else:
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+        _log.info("Wrote %s. Check its guesses, then: stream-nb check %s --connect", output, output)
+
+
+def _topic_for(sample: Path) -> str:
+    return re.sub(r"[^a-z0-9_]+", "-", sample.name.partition(".")[0].lower()).strip("-_")[:100] or "events"
+
+
+def _sample_file(path: Path, reading: ReadOptions, wanted: Wanted) -> list["Record"]:
+    from consumers.files.reading import open_input
+
+    with open_input(path, reading, wanted) as source:
+        return list(islice((record for block in source for record in block.records), SAMPLE_EVENTS))
+
+
+def _sample_topic(topic: str, kafka: dict[str, str]) -> list["Record"]:
+    from consumers.cli.deployment import settings_for
+    from consumers.kafka.browsing import connected, partitions_of, read_last
+
+    with connected(settings_for(kafka)) as client:
+        if not (partitions := partitions_of(client, topic)):
+            raise UserError(f"There is neither a file nor a topic named {topic}.")
+        # Enough partitions for a fair sample, however many there are.
+        return read_last(client, "stream-nb", client.log_offsets(partitions[:16], "stable"), SAMPLE_EVENTS)
+
+
+def _without_secrets(kafka: dict[str, str]) -> dict[str, str]:
+    """Each secret becomes a reference to a variable."""
+    from consumers.cli.deployment import settings_for
+
+    shown, written = settings_for(kafka).model_dump(), dict(kafka)
+    for key, value in kafka.items():
+        if shown[key] != value:
+            variable = re.sub(r"\W", "_", f"KAFKA_{key.upper()}")
+            written[key] = f"${{{variable}}}"
+            _log.info("The configuration reads %s from the variable %s.", key, variable)
+    return written

@@ -1,0 +1,94 @@
+"""Connecting and reading for the commands that are not the service. They join no group."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from itertools import chain
+from operator import itemgetter
+
+from consumers.errors import UserError
+from consumers.kafka.client import Client, KafkaFailure, connect
+from consumers.kafka.settings import KafkaSettings
+from consumers.records import TIMESTAMP, Record
+from consumers.state.entries import Partition
+
+_SILENT_SECONDS = 30.0
+_POLL_RECORDS = 500
+
+Offsets = Mapping[Partition, int]
+
+
+@contextmanager
+def connected(settings: KafkaSettings) -> Iterator[Client]:
+    """A client for a command that does not try again."""
+    try:
+        with closing(connect(settings)) as client:
+            yield client
+    except KafkaFailure as failure:
+        raise UserError(f"Cannot use the brokers at {settings.servers}. {failure}") from None
+
+
+def partitions_of(client: Client, topic: str) -> list[Partition]:
+    """None if the topic does not exist."""
+    found = client.topics([topic]).get(topic)
+    return [(topic, number) for number in range(found.partitions if found else 0)]
+
+
+def read_range(
+    client: Client, group: str, starts: Offsets, ends: Offsets, tick: Callable[[], None] = lambda: None
+) -> Iterator[Record]:
+    """The committed records of each partition from its start up to its end."""
+    open_at = {at: start for at, start in starts.items() if start < ends[at]}
+    if not open_at:
+        return
+    with closing(client.reader(group, open_at)) as reader:
+        deadline = time.monotonic() + _SILENT_SECONDS
+        while open_at:
+            tick()
+            yield from (one for one in reader.poll(_POLL_RECORDS, 0.1) if one[3] < ends[one[1], one[2]])
+            reached = {
+                at: done.position for at, done in reader.progress().items() if done.position < ends[at]
+            }
+            if reached != open_at:
+                open_at, deadline = reached, time.monotonic() + _SILENT_SECONDS
+            elif time.monotonic() > deadline:
+                (topic, number), offset = next(iter(open_at.items()))
+                raise KafkaFailure(f"reading {topic} partition {number} stalled at offset {offset}")
+
+
+def read_last(
+    client: Client, group: str, ends: Offsets, count: int, keep: Callable[[Record], bool] = lambda _: True
+) -> list[Record]:
+    """The last `count` records before `ends` that `keep` accepts, by time."""
+    firsts = client.log_offsets(ends, "start")
+    found: dict[Partition, deque[Record]] = {at: deque() for at in ends}
+    # Commit markers and aborted records take offsets, so the span widens until it holds enough.
+    unread, span = dict(ends), 2 * count
+    while unread := {at: end for at, end in unread.items() if end > firsts[at] and len(found[at]) < count}:
+        starts = {at: max(end - span, firsts[at]) for at, end in unread.items()}
+        earlier = {at: deque[Record](maxlen=count) for at in unread}
+        for record in filter(keep, read_range(client, group, starts, unread)):
+            earlier[record[1], record[2]].append(record)
+        for at, records in earlier.items():
+            records.extend(found[at])
+        found, unread, span = found | earlier, starts, span * 8
+    return sorted(chain.from_iterable(found.values()), key=itemgetter(TIMESTAMP))[-count:]
+
+
+def follow(client: Client, group: str, starts: Offsets) -> Iterator[Record]:
+    with closing(client.reader(group, starts)) as reader:
+        while True:
+            yield from reader.poll(_POLL_RECORDS, 0.2)
+
+
+def read_topic(client: Client, group: str, partitions: Iterable[Partition]) -> Iterator[Record]:
+    """All that is committed now."""
+    ends = client.log_offsets(partitions, "stable")
+    return read_range(client, group, client.log_offsets(ends, "start"), ends)
+
+
+def fold(records: Iterable[Record]) -> dict[bytes | None, Record]:
+    """What compaction leaves: the last record of each key, unless it is a tombstone."""
+    last = {record[4]: record for record in records}
+    return {key: record for key, record in last.items() if record[5] is not None}

@@ -1,0 +1,75 @@
+"""What the fields of a sample are like."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from consumers.files.feeding import leaves
+from consumers.files.numbers import plain_number
+
+NUMERIC_SHARE = 0.8
+WORDS_OF_TEXT = 5
+
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "sku", "mcc", "port"}
+_PADDED = re.compile(r"0\d+")
+
+
+@dataclass
+class FieldSurvey:
+    path: str
+    values: list[Any]
+    """Of the events that have one."""
+    share: float
+    """Of the events that have a value."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Of the last part of the path: `orderID`, `order_id` and `Order Id` all give order, id."""
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.path.rpartition(".")[2])
+        return re.findall(r"[^\W_]+", name.lower()) or [""]
+
+    @cached_property
+    def counts(self) -> Counter[Any]:
+        """Of the values, or of the items of a list."""
+        items = (item for value in self.values for item in (value if isinstance(value, list) else [value]))
+        return Counter(item for item in items if isinstance(item, str | int | float))
+
+    @cached_property
+    def numbers(self) -> list[int | float]:
+        read = (plain_number(value) if isinstance(value, str) else value for value in self.values)
+        return [number for number in read if type(number) in (int, float)]  # type: ignore[misc]
+
+    @cached_property
+    def kind(self) -> str:
+        """A type of the classifiers, or `code` for a category that they would take for a number."""
+        texts, total = [value for value in self.values if isinstance(value, str)], len(self.values)
+        if not total:
+            return "empty"
+        if sum(isinstance(value, list) for value in self.values) > total / 2:
+            return (
+                "list" if any(isinstance(item, float) for item in self.counts) or not self.counts else "tags"
+            )
+        if all(isinstance(value, bool) for value in self.values):
+            return "boolean"
+        padded = sum(map(bool, map(_PADDED.fullmatch, texts)))
+        if self.numbers and len(self.numbers) + padded >= NUMERIC_SHARE * total:
+            whole = all(isinstance(number, int) for number in self.numbers)
+            return "code" if whole and (padded or self.words[-1] in _CODE_WORDS) else "number"
+        wordy = sum(len(text.split()) for text in texts) >= WORDS_OF_TEXT * total
+        return "text" if wordy and len(self.counts) > total / 2 else "category"
+
+    @property
+    def is_unique(self) -> bool:
+        """Nearly: a producer may have sent a few events twice."""
+        return self.share == 1 and self.kind != "tags" and len(self.counts) >= 0.98 * len(self.values)
+
+
+def survey(events: list[dict[str, Any]]) -> list[FieldSurvey]:
+    """The fields, in the order of their first appearance."""
+    values = defaultdict(list)
+    for event in events:
+        for path, value in leaves(event):
+            values[path] += [] if value is None or value == "" else [value]
+    return [FieldSurvey(path, found, len(found) / len(events)) for path, found in values.items()]

@@ -1,0 +1,138 @@
+"""The text of a first configuration."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from consumers.cli.wording import counted, printable
+from consumers.config.learner import DEFAULT_TYPE
+from consumers.starter.roles import Roles
+from consumers.starter.survey import FieldSurvey
+
+FIELDS_LISTED = 60
+VALUES_LISTED = 4
+COMMENT_COLUMN = 36
+USUAL_SLIDE = 500
+
+_BARE = re.compile(r"(?!(true|false|null|yes|no|on|off|y|n)$)[A-Za-z_][\w.-]*", re.ASCII | re.IGNORECASE)
+
+
+@dataclass
+class Starter:
+    sample: str
+    events: int
+    fields: list[FieldSurvey]
+    roles: Roles
+    name: str
+    topic: str
+    kafka: dict[str, str]
+    """Values as the configuration is to hold them, references included."""
+
+    def text(self) -> str:
+        parts = (self._findings(), self._service(), ["learners:", *self._classifier(), *self._miner()])
+        return "\n\n".join("\n".join(part) for part in parts) + "\n"
+
+    def _findings(self) -> Iterator[str]:
+        yield f"# Made from {counted(self.events, 'event')} of {printable(self.sample)}, which have these fields:"
+        yield "#"
+        names = [printable(each.path) for each in self.fields[:FIELDS_LISTED]]
+        for name, each in zip(names, self.fields, strict=False):
+            gaps = f"; missing in {1 - each.share:.1%}" if 0 < each.share < 1 else ""
+            yield f"#   {name:<{min(max(map(len, names)), 40)}}  {each.kind:<9} {_summary(each)}{gaps}".rstrip()
+        if len(self.fields) > FIELDS_LISTED:
+            yield f"#   and {len(self.fields) - FIELDS_LISTED:,} more"
+
+    def _service(self) -> Iterator[str]:
+        roles = self.roles
+        yield _line(
+            f"name: {_quoted(self.name)}", f"names the group and the topics, such as {self.name}.predictions"
+        )
+        yield "kafka:"
+        yield from (f"  {_quoted(key)}: {json.dumps(value)}" for key, value in self.kafka.items())
+        yield "input:"
+        yield f"  topic: {_quoted(self.topic)}"
+        if roles.features:
+            yield _line(f"  features: {_quoted(roles.features)}", "the rest of the event is its envelope")
+        if roles.id:
+            yield _line(f"  id: {_quoted(roles.id)}", "copied to each prediction, and never a feature")
+        else:
+            yield _line("  # id: FIELD", "none found; late labels are joined by it")
+        if roles.time:
+            yield _line(
+                f"  # time: {_quoted(roles.time)}", "for windows of time, in place of Kafka's timestamp"
+            )
+        yield "http:"
+        yield _line("  port: ${HTTP_PORT:-8000}", "the live page, /metrics, /healthz and /readyz")
+
+    def _classifier(self) -> Iterator[str]:
+        roles = self.roles
+        if roles.label is None:
+            yield _line("  # classifier: {label: FIELD}", "no field looks like a label")
+            return
+        yield "  classifier:"
+        yield f"    type: {DEFAULT_TYPE}"
+        guess = f"; guessed from {roles.label_reason}" if roles.label_reason else ""
+        yield _line(f"    label: {_quoted(roles.label)}", f"the right answer{guess}")
+        if roles.other_labels:
+            yield f"    # Other fields with two values: {', '.join(map(printable, roles.other_labels))}"
+        inside = f"{roles.features}." if roles.features else ""
+        declared = {
+            each.path.removeprefix(inside): "text" if each.kind == "text" else "category"
+            for each in self.fields
+            if each.kind in ("text", "code")
+            and each.path.startswith(inside)
+            and each.path not in (roles.id, roles.label)
+        }
+        if declared:
+            yield _line("    types:", "the others are inferred as events arrive")
+            yield from (f"      {_quoted(path)}: {kind}" for path, kind in declared.items())
+        yield _line("    # exclude: [FIELD]", "anything that is known only after the outcome")
+
+    def _miner(self) -> Iterator[str]:
+        roles = self.roles
+        if not (roles.items or roles.mined_fields):
+            return
+        yield "  rules:"
+        yield "    type: apriori"
+        if roles.items:
+            yield f"    items: {_quoted(roles.items)}"
+        else:
+            yield _line(
+                f"    fields: [{', '.join(map(_quoted, roles.mined_fields))}]", "mined as field=value items"
+            )
+        yield _line("    window: 10000", "baskets, or a time such as 15m")
+        slide = USUAL_SLIDE if self.events >= 4 * USUAL_SLIDE else 50 if self.events >= 50 else 1
+        yield _line(f"    slide: {slide}", "the rules are brought up to date this often")
+        yield "    min_support: 0.01"
+        yield "    min_confidence: 0.5"
+
+
+def _line(setting: str, comment: str) -> str:
+    return f"{setting:<{COMMENT_COLUMN}}  # {comment}"
+
+
+def _quoted(text: str) -> str:
+    if _BARE.fullmatch(text):
+        return text
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("${", "$${")
+    return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in escaped) + '"'
+
+
+def _summary(each: FieldSurvey) -> str:
+    """Configurations get committed, so only values that many events share are quoted."""
+    if each.kind == "number":
+        return f"{min(each.numbers):.6g} to {max(each.numbers):.6g}"
+    if each.kind in ("empty", "list", "text", "boolean"):
+        return ""
+    if each.is_unique:
+        return "all different"
+    common = [
+        value
+        for value, times in each.counts.most_common(VALUES_LISTED)
+        if times >= 0.05 * len(each.values) and times > 4
+    ]
+    examples = ", ".join(printable(value)[:24] for value in common) + ", ..." * (
+        len(common) < len(each.counts)
+    )
+    return counted(len(each.counts), "value") + (f": {examples}" if common else "")

@@ -1,0 +1,92 @@
+import json
+from itertools import islice
+
+import pytest
+
+from consumers.config.loading import load_config
+from consumers.demo.orders import orders
+from tests.harness.command import read_lines, write_lines
+from tests.shared_data import data_file
+
+
+@pytest.fixture
+def init(stream_nb, tmp_path):
+    """The configuration that `init` writes for a file or a list of events, loaded, and its text."""
+
+    def init(sample, *options):
+        sample = write_lines(tmp_path / "My Orders.jsonl", sample) if isinstance(sample, list) else sample
+        text = stream_nb("init", sample, *options).out
+        (tmp_path / "made.yaml").write_text(text, encoding="utf-8")
+        return load_config(tmp_path / "made.yaml"), text
+
+    return init
+
+
+def test_the_id_the_label_and_the_basket_are_found(init):
+    config, text = init(list(islice(orders(), 500)))
+    assert (config.input.topics, config.input.id) == (["my-orders"], "order_id")
+    assert config.learners["classifier"].supervision.label == "fraud"
+    assert config.learners["rules"].options.items == "items"
+    assert "6 values: DE" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "types"), [("adult", None), ("sms_spam", {"text": "text"}), ("shuttle", None)]
+)
+def test_real_tables(init, name, types):
+    config, _ = init(data_file(f"streams/{name}.csv.gz"))
+    (learner,) = config.learners.values()
+    assert (config.input.id, learner.supervision.label, learner.options.types) == (None, "label", types)
+
+
+def test_codes_are_declared_and_private_values_are_not_quoted(init):
+    events = [
+        {
+            "userId": n % 9,
+            "plz": ["02139", "10001"][n % 2],
+            "mail": f"u{n // 2}@example.com",
+            "at": 1.7e9 + n,
+            "ok": n % 2,
+        }
+        for n in range(200)
+    ]
+    config, text = init(events)
+    assert config.learners["classifier"].options.types == {"userId": "category", "plz": "category"}
+    assert "# time: at" in text and "label: ok" in text and "example.com" not in text
+
+
+def test_an_envelope_is_opened(init):
+    events = [
+        {"payload": {"op": "c", "before": None, "after": {"id": n, "x": 0.5, "spam": n % 2}}}
+        for n in range(9)
+    ]
+    config, _ = init(events)
+    assert config.fields_read() == ["payload.after.id", "payload.after", "payload.after.spam"]
+
+
+def test_logs_with_no_label_are_mined(init):
+    config, _ = init([{"path": f"/{n % 5}", "status": 200 + n % 2, "ms": n / 7} for n in range(50)])
+    assert config.learners["rules"].options.fields == ("path", "status")
+
+
+@pytest.mark.parametrize("name", ["no", "1", "a: b # c", 'q"\\\n', "${HOME}", "naïve 🙂", "a.b"])
+def test_any_field_name_survives(init, stream_nb, tmp_path, name):
+    config, _ = init([{"x": n, name: ["a\nb", "c"][n % 2]} for n in range(20)], "--label", name)
+    assert config.learners["classifier"].supervision.label == name
+    stream_nb("run", tmp_path / "made.yaml", "--input", tmp_path / "My Orders.jsonl", "--output", tmp_path)
+    assert read_lines(tmp_path / "predictions.jsonl")[-1]["probabilities"].keys() == {"a\nb", "c"}
+
+
+def test_a_secret_is_not_written(stream_nb, tmp_path):
+    result = stream_nb(
+        "init", write_lines(tmp_path / "a.jsonl", islice(orders(), 9)), "-X", "sasl.password=hunter2"
+    )
+    assert "${KAFKA_SASL_PASSWORD}" in result.out and "hunter2" not in result.out + result.err
+
+
+def test_what_init_refuses(stream_nb, tmp_path):
+    sample = write_lines(tmp_path / "a.jsonl", [{"price": n / 3} for n in range(9)])
+    assert "--label or --items" in stream_nb("init", sample, code=1).err
+    assert "Did you mean 'price'" in stream_nb("init", sample, "--label", "prize", code=1).err
+    assert "exists" in stream_nb("init", sample, "--output", sample, code=1).err
+    assert json.loads(sample.read_text().splitlines()[0]) == {"price": 0}
