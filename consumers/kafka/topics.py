@@ -1,6 +1,8 @@
 """The service's topics: their names, the settings they need, and how the input is shared out."""
 
 import logging
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from consumers.config.service import ServiceConfig
@@ -19,8 +21,8 @@ _RULES_NEEDS = {"cleanup.policy": "compact"}
 _log = logging.getLogger(__name__)
 
 
-class MissingInput(KafkaFailure):
-    """An input topic does not exist, or not yet."""
+class _NotShownYet(KafkaFailure):
+    pass
 
 
 class Names:
@@ -60,7 +62,7 @@ def prepare_topics(client: Client, config: ServiceConfig) -> Layout:
         raise UserError(f"{looped.pop()} is an output of this service, so it cannot be its input.")
     found = client.topics([*wanted, *names.topics])
     if missing := [name for name in wanted if name not in found]:
-        raise MissingInput(f"the input topic {missing[0]} does not exist. Create it, or correct its name")
+        raise KafkaFailure(f"the input topic {missing[0]} does not exist. Create it, or correct its name")
     inputs = {name: found[name] for name in wanted}
     check_sharing(config, inputs, found.get(names.state))
     widest = max(inputs[name].partitions for name in config.input.topics)
@@ -72,10 +74,19 @@ def prepare_topics(client: Client, config: ServiceConfig) -> Layout:
         client.grow_topic(names.predictions, widest)
         found = client.topics(names.topics)
     if any(name not in found for name in names.topics) or found[names.predictions].partitions < widest:
-        raise KafkaFailure("the brokers do not show the service's topics yet")
+        raise _NotShownYet("the brokers do not show the service's topics yet")
     check_sharing(config, inputs, found[names.state])
     own = {name: found[name] for name in names.topics}
     return Layout(inputs, own, config.shards, check_settings(client, names, names.topics) - _BATCH_FRAMING)
+
+
+def await_topics(client: Client, config: ServiceConfig) -> Layout:
+    """`prepare_topics`, allowing new topics a moment to reach every broker."""
+    for _ in range(50):
+        with suppress(_NotShownYet):
+            return prepare_topics(client, config)
+        time.sleep(0.1)
+    return prepare_topics(client, config)
 
 
 def check_sharing(config: ServiceConfig, inputs: dict[str, Topic], state: Topic | None) -> None:

@@ -100,9 +100,12 @@ class Node:
 
 
 class Cluster:
-    """Brokers on loopback. `properties` and `format_options` are added to those of every node."""
+    """Brokers on loopback. `properties` and `format_options` are added to those of every node.
 
-    def __init__(self, folder, size=1, port=None, properties=None, format_options=()):
+    `node_properties` has a dict for each node. Listeners are added to the usual two.
+    """
+
+    def __init__(self, folder, size=1, port=None, properties=None, format_options=(), node_properties=None):
         ports = free_ports(2 * size)
         ports[0] = port or ports[0]
         voters = ",".join(f"{n}@127.0.0.1:{ports[size + n]}" for n in range(size))
@@ -119,10 +122,12 @@ class Cluster:
         self.nodes = []
         cluster_id = _kafka_uuid()
         for n in range(size):
-            listeners = [f"PLAINTEXT://127.0.0.1:{ports[n]}", f"CONTROLLER://127.0.0.1:{ports[size + n]}"]
-            listeners += [shared["listeners"]] if "listeners" in shared else []
-            own = {"node.id": n, "listeners": ",".join(listeners)}
-            self.nodes.append(Node(Path(folder, f"node-{n}"), ports[n], shared | own))
+            own = {**shared, **(node_properties[n] if node_properties else {}), "node.id": n}
+            usual = [f"PLAINTEXT://127.0.0.1:{ports[n]}", f"CONTROLLER://127.0.0.1:{ports[size + n]}"]
+            own.setdefault("advertised.listeners", own.get("listeners"))
+            for name in ("listeners", "advertised.listeners"):
+                own[name] = ",".join(filter(None, [*usual, own.get(name)]))
+            self.nodes.append(Node(Path(folder, f"node-{n}"), ports[n], own))
             self.nodes[n].format("-t", cluster_id, *format_options)
         self.servers = ",".join(f"127.0.0.1:{node.port}" for node in self.nodes)
 

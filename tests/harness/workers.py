@@ -8,8 +8,8 @@ import pytest
 
 from consumers.config.loading import parse_config
 from consumers.errors import UserError
-from consumers.kafka.client import KafkaFailure, connect
-from consumers.kafka.topics import prepare_topics
+from consumers.kafka.client import connect
+from consumers.kafka.topics import await_topics
 from consumers.kafka.worker import run_worker
 from consumers.status import Status
 from tests.harness.topics import PATIENCE_SECONDS, wait_for
@@ -96,15 +96,7 @@ class Deployment:
         """Call `action(client, config, layout, *arguments)`."""
         config = parse_config(self.config)
         with closing(connect(config.kafka)) as client:
-            layout = wait_for(lambda: _layout(client, config), "the topics")
-            return action(client, config, layout, *arguments)
-
-
-def _layout(client, config):
-    try:
-        return prepare_topics(client, config)
-    except KafkaFailure:
-        return None
+            return action(client, config, await_topics(client, config), *arguments)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from operator import itemgetter
 from typing import Any, Literal
@@ -147,7 +147,8 @@ class _Reader:
             (self._consumer.pause if paused else self._consumer.resume)([TopicPartition(*partition)])
 
     def close(self) -> None:
-        self._consumer.close()
+        with suppress(KafkaException):
+            self._consumer.close()
 
 
 @cache
@@ -216,8 +217,9 @@ class _Writer:
 
     def close(self) -> None:
         # Not `close`, which waits for the broker. Whoever fences next ends an open transaction.
-        self._producer.purge(in_flight=False, blocking=False)
-        self._producer.poll(0)
+        with suppress(KafkaException):
+            self._producer.purge(in_flight=False, blocking=False)
+            self._producer.poll(0)
 
 
 class _Group:

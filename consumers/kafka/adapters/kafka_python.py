@@ -98,7 +98,8 @@ class _Reader:
         (self._consumer.pause if paused else self._consumer.resume)(TopicPartition(*partition))
 
     def close(self) -> None:
-        self._consumer.close()
+        with suppress(errors.KafkaError):
+            self._consumer.close()
 
 
 class _Writer:

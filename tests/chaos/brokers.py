@@ -1,0 +1,67 @@
+"""A cluster that the workers reach through relays, and the faults that strike it."""
+
+import signal
+import time
+from contextlib import contextmanager
+
+from tests.chaos.proxy import Proxy
+from tests.harness.broker import free_ports, running_cluster
+from tests.harness.topics import wait_for
+
+
+class Brokers:
+    def __init__(self, cluster, proxies):
+        self.cluster, self._proxies = cluster, proxies
+        self.relayed_servers = ",".join(f"127.0.0.1:{proxy.port}" for proxy in proxies)
+
+    def cut_connections(self, chance):
+        for proxy in self._proxies:
+            proxy.losing_replies = True
+        time.sleep(chance.choice([0, 0.5, 2, 5]))
+        for proxy in self._proxies:
+            proxy.cut()
+
+    def restart_one(self, chance, topics):
+        self._restart([chance.choice(self.cluster.nodes)], signal.SIGTERM, topics)
+
+    def restart_all(self, topics):
+        self._restart(self.cluster.nodes, signal.SIGKILL, topics)
+
+    def lose_leader(self, topic, topics, while_down):
+        leader = topics.admin.list_topics(topic, timeout=60).topics[topic].partitions[0].leader
+        self._restart([self.cluster.nodes[leader]], signal.SIGKILL, topics, while_down)
+
+    def _restart(self, nodes, how, topics, while_down=lambda: None):
+        for node in nodes:
+            node.stop(how)
+        while_down()
+        for node in nodes:
+            node.start()
+        self.cluster.wait_until_up()
+
+        def in_sync():
+            found = topics.admin.list_topics(timeout=60).topics.values()
+            return all(
+                len(one.isrs) == len(one.replicas) for topic in found for one in topic.partitions.values()
+            )
+
+        wait_for(in_sync, "the replicas to catch up")
+
+
+@contextmanager
+def relayed_cluster(size=3):
+    ports = free_ports(size)
+    proxies = [Proxy(port) for port in ports]
+    shared = {
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT",
+        "group.min.session.timeout.ms": 1000,
+    }
+    own = [
+        {
+            "listeners": f"RELAYED://127.0.0.1:{port}",
+            "advertised.listeners": f"RELAYED://127.0.0.1:{proxy.port}",
+        }
+        for port, proxy in zip(ports, proxies, strict=True)
+    ]
+    with running_cluster(size=size, properties=shared, node_properties=own) as cluster:
+        yield Brokers(cluster, proxies)

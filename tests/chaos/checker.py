@@ -1,0 +1,104 @@
+"""Compares what a deployment published and stored with an undisturbed run of the pipeline on the same input."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import orjson
+
+from consumers.config.loading import parse_config
+from consumers.errors import UserError
+from consumers.kafka.client import connect
+from consumers.kafka.recovery import read_shard
+from consumers.kafka.topics import Names
+from consumers.pipeline.pipeline import Pipeline
+from stream_nb.storage import pack
+
+
+@dataclass
+class Verdict:
+    outputs: int = 0
+    lost: int = 0
+    duplicated: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    def count(self, found, expected):
+        found, expected = Counter(found), Counter(expected)
+        self.outputs += expected.total()
+        self.lost += (expected - found).total()
+        self.duplicated += (found - expected).total()
+
+    def compare(self, what, found, expected):
+        if found != expected:
+            self.differences.append(what)
+
+    @property
+    def passed(self):
+        return self.outputs > 0 and not (self.lost or self.duplicated or self.differences)
+
+
+def input_by_shard(topics, settings):
+    """Each shard's records: as they are in a single partition, and otherwise by time."""
+    config = parse_config(settings)
+    records = [
+        (one.timestamp()[1], topic, one.partition(), one.offset(), one.key(), one.value(), one.headers())
+        for topic in (*config.input.topics, *config.label_topics)
+        for one in topics.read(topic)
+    ]
+    records.sort(key=(lambda record: record[:4]) if config.label_topics else (lambda record: record[3]))
+    return [[one for one in records if one[2] % config.shards == shard] for shard in range(config.shards)]
+
+
+def _answered(value):
+    answer = orjson.loads(value)
+    return answer["learner"], answer["id"], *answer["source"].values()
+
+
+def _letter_source(message):
+    headers = {name: text.decode() for name, text in message.headers()}
+    return headers["stream-nb.topic"], int(headers["stream-nb.partition"]), int(headers["stream-nb.offset"])
+
+
+def _of_shard(values, shard):
+    return [value for value in values if orjson.loads(value)["shard"] == shard]
+
+
+def check(topics, settings, inputs, in_fixed_order):
+    """With several partitions a shard, the order of live records is not fixed, so only counts are compared."""
+    config = parse_config({**settings, "kafka": {"bootstrap.servers": topics.servers}})
+    names, verdict = Names(config.name), Verdict()
+    pipelines = [Pipeline(config, shard) for shard in range(config.shards)]
+    expected = [pipeline.process(records) for pipeline, records in zip(pipelines, inputs, strict=True)]
+    predictions, alerts = (
+        [one.value() for one in topics.read(name)] for name in (names.predictions, names.alerts)
+    )
+
+    verdict.count(map(_answered, predictions), (_answered(p) for one in expected for p in one.predictions))
+    letters = (letter.record[1:4] for one in expected for letter in one.dead_letters)
+    verdict.count(map(_letter_source, topics.read(names.dead_letters)), letters)
+    verdict.count(
+        alerts, [a.value for one in expected for a in one.alerts] if in_fixed_order else set(alerts)
+    )
+    if in_fixed_order:
+        rules = [(one.key(), one.value()) for one in topics.read(names.rules)]
+        verdict.count(rules, ((rule.key, rule.value) for one in expected for rule in one.rules))
+        table = {rule.key: rule.value for one in expected for rule in one.rules}
+        verdict.compare("the rules in force", dict(rules), table)
+
+    with closing(connect(config.kafka)) as client:
+        for shard, (reference, outputs) in enumerate(zip(pipelines, expected, strict=True)):
+            try:
+                stored = read_shard(client, config, shard).pipeline
+            except UserError as error:
+                verdict.differences.append(str(error))
+                continue
+            counts = [(one.seq, one.events, one.dead_letters) for one in (stored, reference)]
+            verdict.compare(f"the records that shard {shard} applied", *counts)
+            if in_fixed_order:
+                verdict.compare(
+                    f"the predictions of shard {shard}", _of_shard(predictions, shard), outputs.predictions
+                )
+                for name in config.learners:
+                    states = (pack(one.learners[name].to_state()) for one in (stored, reference))
+                    verdict.compare(f"the state of {name} on shard {shard}", *states)
+    return verdict

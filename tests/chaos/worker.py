@@ -1,0 +1,179 @@
+"""A real worker, with a trap at each step of commit, snapshot and recovery."""
+
+import json
+import logging
+import os
+import signal
+import threading
+import time
+import uuid
+
+from consumers.config.loading import parse_config
+from consumers.kafka import shard
+from consumers.kafka.adapters import confluent, kafka_python, properties
+from consumers.kafka.publishing import Publisher
+from consumers.kafka.topics import Names
+from consumers.kafka.worker import run_worker
+from consumers.pipeline.pipeline import Pipeline
+from consumers.state import parts
+from consumers.status import Status
+from tests.harness.nuisance import Nuisance
+
+STEPS = [
+    *(
+        f"commit.{step}"
+        for step in ("applied", "begun", "outputs-sent", "journal-sent", "offsets-sent", "done")
+    ),
+    *(f"snapshot.{step}" for step in ("taken", "part-sent", "part-committed", "complete", "trimmed")),
+    *(
+        f"recovery.{step}"
+        for step in ("unfenced", "fenced", "barrier-sent", "barred", "loaded", "replayed", "done")
+    ),
+]
+WARM_UP = "STREAM_NB_CHAOS_WARM_UP"
+
+# Workers are forked from a process that has imported this module, so that each starts at once.
+if WARM_UP in os.environ:
+    for warm in json.loads(os.environ[WARM_UP]):
+        Pipeline(parse_config(warm)).warm_up()
+
+
+class Board:
+    """Memory shared with the workers of one deployment. It has no lock, which a killed worker would keep."""
+
+    def __init__(self, context, shards):
+        self.trap = context.RawArray("c", 64)
+        """"ACTION STEP". The first worker to reach the step clears it, and acts."""
+        self.victim = context.RawValue("i")
+        self.committed = context.RawArray("q", shards)
+        """The records that each shard has committed."""
+
+    def reach(self, step, prepare=None):
+        action, _, where = self.trap.value.decode().partition(" ")
+        if where == step:
+            self.trap.value = b""
+            if prepare:
+                prepare(10)
+            self.victim.value = os.getpid()
+            if action in ("SIGKILL", "SIGSTOP"):
+                os.kill(os.getpid(), getattr(signal, action))
+            else:
+                time.sleep(float(action))
+
+
+class TrappedProducer:
+    """Stands in for the producer of either library, whose transaction methods have the same names."""
+
+    def __init__(self, producer, board, transactional):
+        self._producer, self._board, self._transactional = producer, board, transactional
+        self._recovering = True
+
+    def __getattr__(self, name):
+        return getattr(self._producer, name)
+
+    def _call(self, method, arguments, before=None, after=None):
+        self._board.reach(before, self._producer.flush)
+        if self._transactional:
+            getattr(self._producer, method)(*arguments)
+        else:
+            self._producer.flush(30)
+        self._board.reach(after)
+
+    def init_transactions(self, *arguments):
+        self._call("init_transactions", arguments, "recovery.unfenced", "recovery.fenced")
+
+    def begin_transaction(self):
+        self._call("begin_transaction", (), after=None if self._recovering else "commit.begun")
+
+    def send_offsets_to_transaction(self, *arguments):
+        self._call(
+            "send_offsets_to_transaction", arguments, None if self._recovering else "commit.journal-sent"
+        )
+
+    def commit_transaction(self, *arguments):
+        steps = (
+            ("recovery.barrier-sent", "recovery.barred")
+            if self._recovering
+            else ("commit.offsets-sent", "commit.done")
+        )
+        self._call("commit_transaction", arguments, *steps)
+        self._recovering = False
+
+
+def _around(owner, name, before=None, after=None):
+    """`before` gets the call's arguments; `after` its result, and then the arguments."""
+    original = getattr(owner, name)
+
+    def wrapped(*arguments):
+        if before:
+            before(*arguments)
+        result = original(*arguments)
+        if after:
+            after(result, *arguments)
+        return result
+
+    setattr(owner, name, wrapped)
+
+
+def _set_traps(board, transactional):
+    def at(step):
+        return lambda *_: board.reach(step)
+
+    def trap_producer(_, writer, *__):
+        writer._producer = TrappedProducer(writer._producer, board, transactional)
+
+    def marked_sent(_, writer, topic, value, key, partition):
+        board.reach("snapshot.part-sent" if key != b"barrier" else None, writer._producer.flush)
+
+    def committed(marked, writer, offsets, group, member):
+        board.reach("snapshot.part-committed" if marked is not None and member is None else None)
+
+    def note_progress(_, owner):
+        if not owner._outputs:
+            board.committed[owner._index] = owner._journalled_seq
+
+    for adapter, client in (
+        (confluent, confluent.ConfluentClient),
+        (kafka_python, kafka_python.KafkaPythonClient),
+    ):
+        _around(adapter._Writer, "__init__", after=trap_producer)
+        _around(adapter._Writer, "send_marked", after=marked_sent)
+        _around(adapter._Writer, "commit", after=committed)
+        _around(client, "delete_before", at("snapshot.complete"), at("snapshot.trimmed"))
+    _around(
+        Publisher,
+        "send",
+        after=lambda _, one, __: board.reach("commit.outputs-sent", one._writer._producer.flush),
+    )
+    _around(shard.Shard, "apply", after=at("commit.applied"))
+    _around(shard.Shard, "recover", after=at("recovery.done"))
+    _around(shard.Shard, "settle", after=note_progress)
+    _around(Pipeline, "to_state", after=at("snapshot.taken"))
+    _around(Pipeline, "from_state", after=at("recovery.loaded"))
+    _around(
+        Pipeline,
+        "process",
+        after=lambda _, __, ___, *replay: board.reach("recovery.replayed" if replay else None),
+    )
+    _around(Nuisance, "process", before=at("plugin"))
+
+
+def _switch_off(protection):
+    if protection == "fencing":
+        Names.transactional_id = lambda names, shard: uuid.uuid4().hex
+    if protection == "transactions":
+        _around(properties, "for_writer", after=lambda own, *_: own.pop("transactional.id"))
+
+
+def run(config, board, without, log):
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    for stream in (1, 2):
+        os.dup2(descriptor, stream)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(levelname)s %(message)s")
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # Snapshots come every few seconds, and each spans several transactions.
+    shard.REPLAY_SECONDS, shard._PARTS_PER_COMMIT, parts.PART_BYTES = 0.15, 4, 64 << 10
+    _switch_off(without)
+    _set_traps(board, transactional=without != "transactions")
+    run_worker(parse_config(config), Status(), stop)
