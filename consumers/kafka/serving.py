@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import count
 
 from consumers.config.service import ServiceConfig
 from consumers.kafka.client import Client, KafkaFailure, Membership
@@ -15,6 +16,8 @@ from consumers.kafka.positions import describe_reset, starting_positions
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import Layout
 from consumers.kafka.transactions import TIMEOUT_SECONDS
+from consumers.records import Record
+from consumers.registry.errors import RegistryUnavailable
 from consumers.status import Status
 
 COMMIT_SECONDS = 0.1
@@ -49,7 +52,7 @@ class ShardThread(threading.Thread):
         self.error: BaseException | None = None
         """What ended the thread, and must end the worker."""
         self.failing: tuple[float, str] | None = None
-        """Since when Kafka errors have kept the shard from committing, and the last of them."""
+        """Since when errors have kept the shard from committing, and the last of them."""
         self._context = context
         self._leaving = threading.Event()
         self._owned = True
@@ -72,9 +75,9 @@ class ShardThread(threading.Thread):
                 self._serve(TIMEOUT_SECONDS * 2 ** min(max(failures - 1, 0), 4))
             except _Released:
                 return
-            except KafkaFailure as failure:
+            except (KafkaFailure, RegistryUnavailable) as failure:
                 failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
-                self.failing = (self.failing[0] if self.failing else time.monotonic(), str(failure))
+                self._note(failure)
                 if self._owned:
                     self._context.metrics.failures.inc()
                     _log.warning("Shard %d goes back to its last commit. %s", self.index, failure)
@@ -82,6 +85,9 @@ class ShardThread(threading.Thread):
             except BaseException as error:
                 self.error = error
                 return
+
+    def _note(self, failure: Exception) -> None:
+        self.failing = (self.failing[0] if self.failing else time.monotonic(), str(failure))
 
     def _beat(self) -> None:
         self.last_beat = time.monotonic()
@@ -138,9 +144,9 @@ class ShardThread(threading.Thread):
                 shard.settle()
             records = source.take(limit, 0 if uncommitted or shard.writing_snapshot else 0.1)
             started = time.monotonic()
-            if records:
-                shard.apply(records)
-                uncommitted = True
+            if records and not self._apply(shard, records):
+                break
+            uncommitted |= bool(records)
             shard.positions.offsets.update(source.offsets)
             now = self.last_beat = time.monotonic()
             # Batches shrink for a slow learner, so that commits and stops stay prompt.
@@ -158,6 +164,25 @@ class ShardThread(threading.Thread):
                 self._look_for_reset(source)
                 self.failing, checked = None, time.monotonic()
         self._beat()
+
+    def _apply(self, shard: Shard, records: list[Record]) -> bool:
+        """Wait out an outage of the schema registry. False if the shard must leave before it ends."""
+        for attempt in count():
+            try:
+                shard.apply(records)
+                break
+            except RegistryUnavailable as outage:
+                if attempt == 0:
+                    _log.error("Shard %d waits for the schema registry. %s", self.index, outage)
+                self._note(outage)
+            shard.commit()
+            shard.settle()
+            if self._leaving.wait(1):
+                return False
+            self._beat()
+        if attempt:
+            self.failing = None
+        return True
 
     def _look_for_reset(self, source: OrderedInput) -> None:
         config = self._context.config

@@ -98,7 +98,7 @@ class Shard:
     def apply(self, records: list[Record]) -> None:
         started = time.perf_counter()
         outputs = self.pipeline.process(records)
-        self._entry.add(records, outputs.failures)
+        self._entry.add(records, outputs, self.pipeline.seq - len(records))
         self._outputs.append(outputs)
         self._replay_seconds += (
             time.perf_counter() - started + len(self._entry.batches[-1]) / _STATE_BYTES_PER_SECOND

@@ -9,11 +9,13 @@ import ormsgpack
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, TypeAdapter
 
-from consumers.records import Failure, Record
+from consumers.records import Failure, Outputs, Record
 from stream_nb.storage import State, pack_parts, refusing_damage, unpack
 
 Partition = tuple[str, int]
 """A topic and a partition number."""
+
+UNDECODABLE = "undecodable"
 
 _QUIET = ConfigDict(hide_input_in_errors=True)
 _Offset = Annotated[int, Field(ge=0, lt=1 << 63)]
@@ -68,11 +70,16 @@ class JournalEntry:
     failures: list[Failure] = field(default_factory=list)
     positions: Positions = field(default_factory=Positions)
 
-    def add(self, records: list[Record], failures: list[Failure]) -> None:
+    def add(self, records: list[Record], outputs: Outputs, first_seq: int) -> None:
+        if undecodable := [letter for letter in outputs.dead_letters if letter.kind == UNDECODABLE]:
+            # Emptied, so that a schema registered later cannot make a replay read them.
+            records = list(records)
+            for letter in undecodable:
+                records[letter.seq - first_seq] = (*letter.record[:5], b"", None)
         # Packed at once, while the records are in the CPU's cache. `pack` would box each tuple, and
         # copies bytes but not arrays.
         self.batches.append(np.frombuffer(ormsgpack.packb(records), np.uint8))
-        self.failures += failures
+        self.failures += outputs.failures
 
     def records(self) -> list[Record]:
         with refusing_damage():

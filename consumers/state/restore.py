@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.pipeline.pipeline import Pipeline
-from consumers.records import Failure, Record
-from consumers.state.entries import JournalEntry, Positions, Snapshot
+from consumers.records import VALUE, Failure, Outputs, Record
+from consumers.state.entries import UNDECODABLE, JournalEntry, Positions, Snapshot
 from consumers.state.parts import History, join
 from stream_nb.storage import StateError, require
 
@@ -86,7 +86,7 @@ def _replay(
         positions = entry.positions
         if len(records) >= _REPLAY_BATCH or joined is history.journal[-1]:
             tick()
-            pipeline.process(records, failures)
+            _check_still_readable(pipeline.process(records, failures))
             records, failures = [], []
     return Restored(
         pipeline,
@@ -99,3 +99,12 @@ def _replay(
         snapshot_seq,
         fell_back,
     )
+
+
+def _check_still_readable(replayed: Outputs) -> None:
+    for letter in replayed.dead_letters:
+        if letter.kind == UNDECODABLE and letter.record[VALUE]:
+            raise UserError(
+                f"Record {letter.seq} of the journal was read before and cannot be read now: {letter.reason}. "
+                "Nothing was changed. Restore its schema or `input.registry`."
+            )

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from consumers.config.loading import parse_config
 from consumers.errors import UserError
 from consumers.pipeline.pipeline import Pipeline
+from consumers.records import Outputs
 from consumers.state import parts
 from consumers.state.entries import JournalEntry, Positions, Snapshot
 from consumers.state.restore import DamagedState, restore
@@ -31,7 +32,7 @@ def snapshot_of(pipeline, era="a"):
 def journal_of(pipeline, count, era="a"):
     seq, batch = pipeline.seq, STREAM[pipeline.seq : pipeline.seq + count]
     entry = JournalEntry(positions=Positions({("events", 0): seq + count}))
-    entry.add(batch, pipeline.process(batch).failures)
+    entry.add(batch, pipeline.process(batch), seq)
     return list(parts.cut(parts.JOURNAL, era, seq, entry.packed()))
 
 
@@ -81,7 +82,7 @@ def test_the_journal_keeps_every_part_of_a_record():
         (-1, "t", 0, 0, None, b"", None),
     ]
     entry = JournalEntry(positions=Positions({("é", 1): 3}, {"é": "ab"}))
-    entry.add(given, [(1, "plugin", "learn", "ValueError")])
+    entry.add(given, Outputs(failures=[(1, "plugin", "learn", "ValueError")]), 0)
     read = JournalEntry.unpack(b"".join(entry.packed()))
     assert (read.records(), read.failures, read.positions) == (given, entry.failures, entry.positions)
 
