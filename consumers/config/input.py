@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from consumers.config.section import FieldPath, Section, TopicName
+from consumers.registry.settings import RegistrySettings
 
 
 def _as_list(value: object) -> object:
@@ -28,6 +29,8 @@ class InputSettings(Section):
     """The field that holds the event time, in ISO 8601 or since the epoch. Default: the record's timestamp."""
     features: FieldPath | None = None
     """The object that holds the features, for events in an envelope. Default: the whole event."""
+    registry: RegistrySettings | None = None
+    """The schema registry, for events in Avro, Protobuf or JSON Schema."""
 
     @property
     def topics(self) -> list[str]:
@@ -35,12 +38,12 @@ class InputSettings(Section):
 
     def stored(self) -> dict[str, Any]:
         """What a snapshot holds, so that its journal is read as it was at first."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude={"registry"})
 
     @classmethod
     def restored(cls, stored: dict[str, Any], current: Self) -> Self:
         """The settings that `stored` saved. Addresses and secrets come from `current`."""
-        return cls.model_validate({**dict(current), **stored})
+        return cls.model_validate({**dict(current), **stored, "registry": current.registry})
 
     @model_validator(mode="after")
     def _one_id(self) -> Self:

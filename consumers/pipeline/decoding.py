@@ -15,18 +15,32 @@ _JSON_TYPES = {list: "an array", str: "a string", int: "a number", float: "a num
 
 class Decoder:
     def __init__(self, settings: InputSettings) -> None:
-        self._settings = settings
+        self._unframer = None
+        if settings.registry:
+            from consumers.registry.framing import unframer  # needs the extra
+
+            self._unframer = unframer(settings.registry)
 
     def decode(self, records: list[Record]) -> tuple[list[Event], Rejections]:
-        """One event for each record, which the caller may change. It is empty where the record is rejected."""
-        values: list[Any] = list(map(itemgetter(VALUE), records))
-        if events := _parse_all(values):
-            return events, too_complex(events, values)
-        if set(map(type, values)) == {dict}:
-            return list(map(dict.copy, values)), too_complex(values, None)
-        rejected: Rejections = {}
-        events = [_parse_one(value, row, rejected) for row, value in enumerate(values)]
-        return events, rejected | too_complex(events, None)
+        """One event for each record, which the caller may change. It is empty where the record is rejected.
+
+        Raises `RegistryUnavailable`, after which the same records must be tried again.
+        """
+        if self._unframer is None:
+            return _parse(list(map(itemgetter(VALUE), records)))
+        values, unread = self._unframer.as_json(records)
+        events, rejected = _parse(values)
+        return events, rejected | unread
+
+
+def _parse(values: list[Any]) -> tuple[list[Event], Rejections]:
+    if events := _parse_all(values):
+        return events, too_complex(events, values)
+    if set(map(type, values)) == {dict}:
+        return list(map(dict.copy, values)), too_complex(values, None)
+    rejected: Rejections = {}
+    events = [_parse_one(value, row, rejected) for row, value in enumerate(values)]
+    return events, rejected | too_complex(events, None)
 
 
 def _parse_all(values: list[bytes]) -> list[Event]:
@@ -51,7 +65,9 @@ def _parse_one(value: bytes | Event | None, row: int, rejected: Rejections) -> E
     try:
         event = value.copy() if isinstance(value, dict) else orjson.loads(value)
     except orjson.JSONDecodeError as error:
-        rejected[row] = ("undecodable", f"not valid JSON: {error}")
+        framed = isinstance(value, bytes) and value.startswith(b"\0\0")
+        cause = "it looks like Avro or Protobuf, which need `input.registry`" if framed else error
+        rejected[row] = ("undecodable", f"not valid JSON: {cause}")
         return {}
     if not isinstance(event, dict):
         rejected[row] = (
