@@ -6,6 +6,7 @@ import random
 import uuid
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 
 from confluent_kafka.schema_registry import Schema, SchemaReference, header_schema_id_serializer
 from confluent_kafka.schema_registry.avro import AvroSerializer
@@ -109,7 +110,8 @@ def _avro(client, settings):
     return lambda order, context: serializer(typed(order, context), context)
 
 
-def message_class(name):
+@cache
+def _pool():
     import confluent_kafka.schema_registry.confluent.type.decimal_pb2
     import google.protobuf.timestamp_pb2
     import google.protobuf.wrappers_pb2
@@ -120,7 +122,11 @@ def message_class(name):
         pool.AddSerializedFile(
             text_format.Parse(text, descriptor_pb2.FileDescriptorProto()).SerializeToString()
         )
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+    return pool
+
+
+def message_class(name):
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))
 
 
 def _protobuf(client, settings):

@@ -94,7 +94,7 @@ def test_a_bad_record_is_a_dead_letter_with_its_cause(registry):
         registry.avro("long")(5): "a number, not a JSON object",
         chain + b"\2" * 40 + b"\0": "nested more than 32",
         chain + b"\2" * 500_000 + b"\0": "RecursionError",
-        **dict.fromkeys(endless, "can have no value"),
+        **dict.fromkeys(endless, "items that take no bytes"),
     }
     events, rejected = decode(registry, records([*causes, good]))
     assert events[-1] == {"a": "xyz"}
