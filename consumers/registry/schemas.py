@@ -48,7 +48,6 @@ class Schemas:
             kind, references = schema.schema_type or "AVRO", dict[str, str]()
             form = "serialized" if kind == "PROTOBUF" else None
             if form:
-                self._client.clear_caches()  # They ignore the format.
                 schema = self._by_id(schema_id, form)
             if kind != "JSON":
                 self._add_references(schema, form, references)
@@ -57,6 +56,7 @@ class Schemas:
             return WriterSchema(kind, schema.schema_str, references)
 
     def _by_id(self, schema_id: SchemaId, form: str | None = None) -> Schema:
+        self._client.clear_caches()  # They ignore the format, and keep a useless answer.
         if isinstance(schema_id, UUID):
             return self._client.get_schema_by_guid(str(schema_id), fmt=form)
         return self._client.get_schema(schema_id, fmt=form)
