@@ -3,11 +3,11 @@
 A named tuple of arrays can then be pinned once and passed to such a kernel for the price of one pointer.
 """
 
+from array import array
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
 import numba
-import numpy as np
 from numba.core import types
 from numba.extending import NativeValue, intrinsic, models, register_jitable, register_model, unbox
 from numpy.typing import NDArray
@@ -16,9 +16,6 @@ from stream_nb.compiled import Function, kernel
 
 Array = NDArray[Any]
 Arrays = TypeVar("Arrays")
-
-_LARGEST_LAYOUT = 512  # words; an array takes 5, and 2 for each axis
-_pinners: dict[type, Callable[..., None]] = {}
 
 
 def part(function: Function) -> Function:
@@ -53,10 +50,18 @@ class Pinned(Generic[Arrays]):
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self._layout = np.empty(_LARGEST_LAYOUT, np.int64)
-        if type(arrays) not in _pinners:
-            _pinners[type(arrays)] = bound(_pin, arrays, self._layout)
-        self.address = _pinners[type(arrays)](arrays, self._layout)
+        self._layout = array("q")
+        self._lay_out(arrays)
+        self.address = self._layout.buffer_info()[0]
+
+    def _lay_out(self, items: Any) -> None:
+        for item in items:
+            if isinstance(item, tuple):
+                self._lay_out(item)
+            else:  # Numba's ArrayModel, without an owner
+                self._layout.extend(
+                    (0, 0, item.size, item.itemsize, item.ctypes.data, *item.shape, *item.strides)
+                )
 
 
 def bound(dispatcher: Any, *arguments: Any) -> Callable[..., Any]:
@@ -91,17 +96,6 @@ def _load(typing: Any, address: Any) -> Any:
     return address.target(address), generate
 
 
-def _store(typing: Any, arrays: Any, layout: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if context.get_abi_sizeof(arguments[0].type) > 8 * _LARGEST_LAYOUT:
-            raise TypeError("too many arrays to pin")
-        start = context.make_array(layout)(context, builder, arguments[1]).data
-        builder.store(arguments[0], builder.bitcast(start, arguments[0].type.as_pointer()))
-        return builder.ptrtoint(start, context.get_value_type(types.intp))
-
-    return types.intp(arrays, layout), generate
-
-
 def _release(typing: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ptrtoint(
@@ -124,10 +118,3 @@ retake_gil: Any = intrinsic(_retake)
 register_model(_AddressOf)(models.OpaqueModel)
 unbox(_AddressOf)(_unbox_address)
 unpinned: Any = intrinsic(_load)
-_stored: Any = intrinsic(_store)
-
-
-@entry
-def _pin(arrays: Any, layout: Array) -> int:
-    address: int = _stored(arrays, layout)
-    return address
