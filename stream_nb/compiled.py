@@ -33,7 +33,7 @@ def inlined(function: Function) -> Function:
 def _compile(function: Function, inline: Any) -> Function:
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", inline=inline)(function)
     if dispatcher is not function and _cache_folder(function.__code__.co_filename):
-        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
 
 
@@ -87,6 +87,10 @@ class _Storage(caching.CompileResultCacheImpl):
 class _Cache(caching.FunctionCache):
     _impl_class = _Storage
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # As text: a pickled signature names its caller's classes, which another release may not have.
+        return super()._index_key(_described(sig), codegen)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         found = super().load_overload(sig, target_context)
         if found is None:
@@ -99,6 +103,16 @@ class _Cache(caching.FunctionCache):
                 super().save_overload(sig, data)
         except OSError as error:
             _log.debug("a compiled kernel was not cached: %s", error)
+
+
+def _described(kind: Any) -> str:
+    if hasattr(kind, "target"):  # a pointer
+        return f"*{_described(kind.target)}"
+    if not isinstance(kind, tuple | numba.types.BaseTuple):
+        return str(kind)
+    named = getattr(kind, "instance_class", None)
+    name = f"{named.__module__}.{named.__qualname__}{named._fields}" if named else ""
+    return f"{name}({', '.join(map(_described, cast(Any, kind)))})"
 
 
 @cache

@@ -150,6 +150,12 @@ def require(condition: Any, problem: str) -> None:
         raise StateError(f"the state is damaged: {problem}")
 
 
+def checked_list(value: Any, *kinds: type) -> list[Any]:
+    """A copy of a stored list, if its members are of these types."""
+    require(isinstance(value, list) and set(map(type, value)) <= set(kinds), "a list holds the wrong things")
+    return list(value)
+
+
 def checked_array(
     value: Any, dtype: DTypeLike, shape: tuple[int | None, ...], within: tuple[float, float] | None = None
 ) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from consumers.config.registry import load_plugin
 from consumers.config.supervision import Supervision
 from stream_nb.plugins import Options, Plugin, Role
 
-DEFAULT_TYPE = "naive_bayes"
+DEFAULT_TYPE = "boosted_bayes"
 NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 
 _SERVICE_KEYS: dict[Role, set[str]] = {
@@ -39,6 +39,8 @@ class LearnerConfig:
         """The changes from `old` under which what it learned cannot be used."""
         if old.type != self.type:
             return [f"`type` changed from {old.type} to {self.type}"]
+        if old.supervision.labels and not self.supervision.labels:
+            return ["`labels` was removed, which would drop the events that wait for theirs"]
         before, after = old._fixed_settings(), self._fixed_settings()
         return [
             f"`{key}` changed from {before[key]!r} to {value!r}"

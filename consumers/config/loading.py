@@ -38,6 +38,8 @@ def load_config(path: str | Path, *, use_kafka: bool = True) -> ServiceConfig:
         data, root = _parse_yaml(content)
         if not use_kafka and isinstance(data, dict):
             data.pop("kafka", None)
+            if isinstance(data.get("input"), dict):
+                data["input"].pop("registry", None)
         return _resolve(data, Path(path).parent)
     except ConfigError as error:
         located = [p._replace(line=p.line or _line_of(root, p.location)) for p in error.problems]
@@ -83,6 +85,16 @@ def _contradictions(config: ServiceConfig) -> Iterator[Problem]:
     }
     for topic in written.intersection(config.input.topics):
         yield Problem(("input", "topic"), f"{topic} is one of this service's own outputs")
+    for name, learner in config.learners.items():
+        if labels := learner.supervision.labels:
+            if labels.topic in written.union(config.input.topics):
+                yield Problem(
+                    ("learners", name, "labels", "topic"), "should be a topic that holds only labels"
+                )
+            if not (config.input.id or config.input.id_from_key):
+                yield Problem(
+                    ("learners", name, "labels"), "needs `input.id`, by which labels find their events"
+                )
 
 
 def _parse_yaml(content: bytes) -> tuple[Any, Any]:

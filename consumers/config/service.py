@@ -24,11 +24,12 @@ class ServiceConfig(Section):
 
     @property
     def label_topics(self) -> list[str]:
-        return []
+        late = (learner.supervision.labels for learner in self.learners.values())
+        return list(dict.fromkeys(labels.topic for labels in late if labels))
 
     def fields_read(self) -> list[str]:
         """The paths into an event that the configuration names."""
         paths = [self.input.id, self.input.time, self.input.features]
         for learner in self.learners.values():
-            paths += [learner.supervision.label, *learner.options.reads()]
+            paths += [*learner.supervision.reads(), *learner.options.reads()]
         return list(dict.fromkeys(filter(None, paths)))

@@ -1,8 +1,136 @@
 """The keys of a learner's section that the service reads, whatever the learner's type."""
 
-from consumers.config.section import FieldPath, Section
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+
+from consumers.config.durations import Span
+from consumers.config.input import InputSettings
+from consumers.config.section import FieldPath, Section, TopicName
+from consumers.learners.class_names import MAX_LABEL_CHARACTERS, class_name
+from stream_nb.decision.losses import REJECT, LossMatrix, check_reject_options
+
+NOTHING = "none"
+
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=MAX_LABEL_CHARACTERS),
+    BeforeValidator(
+        lambda value: class_name(value) if isinstance(value, int | float) else value,
+        json_schema_input_type=str | float | bool,
+    ),
+]
+"""Of a class or an action. YAML reads `true` and `1` as a boolean and a number."""
+
+
+class LateLabels(Section):
+    """Labels that come later, on a topic of their own, and are joined to events by id."""
+
+    topic: TopicName = "labels"
+    wait: Span
+    """How long an event waits for its label: event time such as `7d`, or a number of events."""
+    assume: Name
+    """What silence means: a class, or `none`."""
+    id: FieldPath | None = None
+    """The label record's field that holds the event's id. Default: as in `input`."""
+    id_from_key: bool = False
+    """Take the event's id from the label record's key."""
+    label: FieldPath | None = None
+    """The label record's field that holds the label. Default: the learner's `label`."""
+    means: Name | None = None
+    """The label of a record that has none, as on a topic where every record is a chargeback."""
+    time: FieldPath | None = None
+    """The label record's field that holds its own time. Default: as in `input`."""
+    max_memory_mb: float = Field(default=1024, ge=0.1, le=65_536)
+    """The most that waiting events may take. Near it, a uniform sample of them is kept."""
+
+    @property
+    def assumed(self) -> str | None:
+        return None if self.assume == NOTHING else self.assume
+
+    def source(self, events: InputSettings) -> InputSettings:
+        """How the label records are read."""
+        own = {"id": self.id, "id_from_key": self.id_from_key} if self.id or self.id_from_key else {}
+        return events.model_copy(update={**own, "time": self.time or events.time, "features": None})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _silence_is_chosen(cls, section: Any) -> Any:
+        if isinstance(section, dict) and "wait" in section and section.get("assume") is None:
+            raise ValueError(
+                "say what silence means: `assume: CLASS`, or `assume: none` if every event is labelled"
+            )
+        return section
+
+
+class DecisionSettings(Section):
+    """Take the action with the least expected loss."""
+
+    loss: dict[Name, dict[Name, Any]]
+    """For each action, its loss in each class: a number, a field, or `{field: NAME, times: 0.02, plus: 1}`."""
+    reject_cost: float | None = None
+    """The price of not deciding, as by sending the event to a person."""
+    max_reject_share: float | None = None
+    """Hold the share of rejects to this, by raising their price."""
+    fallback: Name = REJECT
+    """The action when there is not enough to go on."""
+    min_labels: int = Field(default=100, ge=0)
+    """The labels, of at least two classes, that it takes to start deciding."""
+    observed: list[Name] | None = None
+    """The actions after which silence means the assumed class."""
+
+    @property
+    def fields(self) -> list[str]:
+        return LossMatrix(self.loss).fields
+
+    @field_validator("loss")
+    @classmethod
+    def _is_a_matrix(cls, loss: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        LossMatrix(loss)
+        return loss
+
+    @model_validator(mode="after")
+    def _names_its_own_actions(self) -> Self:
+        check_reject_options(LossMatrix(self.loss), self.reject_cost, self.max_reject_share, self.fallback)
+        if unknown := set(self.observed or ()) - {*self.loss, REJECT}:
+            raise ValueError(f"`observed` lists {min(unknown)}, which is not one of the actions")
+        return self
 
 
 class Supervision(Section):
     label: FieldPath | None = None
     """The field that holds the right answer. It is never a feature."""
+    labels: LateLabels | None = None
+    decision: DecisionSettings | None = None
+    calibrate: bool | None = None
+    """Calibrate the probabilities online. Default: with `decision`, unless the learner does so itself."""
+    reasons: int = Field(default=0, ge=0, le=100)
+    """Attach this many of the most telling fields to each prediction."""
+    error_alerts: bool = True
+    """Raise an alert when the error rises and stays up."""
+
+    @property
+    def late_label(self) -> str:
+        """The field that holds the label in a label record."""
+        return (self.labels.label if self.labels else None) or self.label or ""
+
+    def reads(self) -> list[str]:
+        """The fields that events must have."""
+        label = [self.label] if self.label and not self.labels else []
+        return label + (self.decision.fields if self.decision else [])
+
+    @model_validator(mode="after")
+    def _silence_fits_the_decision(self) -> Self:
+        if self.labels and self.decision:
+            if self.labels.assumed and self.decision.observed is None:
+                raise ValueError(
+                    "`decision.observed` is required with `labels.assume`: list the actions after which silence "
+                    "means that class. A blocked payment causes no chargeback, so silence says nothing about it"
+                )
+            priced = LossMatrix(self.decision.loss).classes
+            for name in (self.labels.assumed, self.labels.means):
+                if name is not None and name not in priced:
+                    raise ValueError(
+                        f"`labels` names the class {name}, but `decision.loss` has {', '.join(priced)}"
+                    )
+        return self

@@ -1,13 +1,14 @@
 """What the pipeline asks of a learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
 import orjson
 
+from consumers.config.supervision import Supervision
 from consumers.metrics.samples import Sample
 from consumers.records import Failure, Message, Record
 from stream_nb.storage import State
@@ -28,15 +29,20 @@ class Batch:
     """The value at each dotted path that some learner `reads`, or None where an event lacks it."""
     failures: list[Failure] | None = None
     """In a replay, the failures that the journal recorded."""
+    late: dict[str, "Batch"] = field(default_factory=dict)
+    """For each learner with late labels, the label records that came among these events."""
 
-    def without(self, rows: Container[int]) -> "Batch":
-        kept = [row not in rows for row in range(len(self.records))]
+    def without(self, seqs: Collection[int]) -> "Batch":
+        if not seqs:
+            return self
+        kept = [seq not in seqs for seq in self.seqs]
         lists: dict[str, Any] = {
             name: list(compress(getattr(self, name), kept))
             for name in ("records", "seqs", "ids", "times", "features")
         }
         columns = {path: list(compress(column, kept)) for path, column in self.columns.items()}
-        return replace(self, columns=columns, **lists)
+        late = {name: labels.without(seqs) for name, labels in self.late.items()}
+        return replace(self, columns=columns, late=late, **lists)
 
 
 @dataclass(slots=True)
@@ -60,6 +66,9 @@ class Learner(ABC):
         """Called once, before anything else."""
         self.name, self.shard = name, shard
 
+    def supervise(self, supervision: Supervision) -> None:  # noqa: B027 (only learners with a label need it)
+        """Called once, after `bind`, with the service's own keys of the learner's section."""
+
     def reads(self) -> Iterable[str]:
         """The dotted paths wanted in `Batch.columns`."""
         return ()
@@ -68,8 +77,12 @@ class Learner(ABC):
         """The rows that must become dead letters, with the reasons. Changes nothing and reads no state."""
         return {}
 
+    def screen_labels(self, late: Batch) -> dict[int, str]:
+        """Like `screen`, for this learner's label records."""
+        return {}
+
     def admit(self, batch: Batch) -> dict[int, str]:
-        """Like `screen`, for limits that depend on earlier events. Sees only rows that every screen passed."""
+        """By seq, the screened records that are past a limit which depends on earlier ones."""
         return {}
 
     @abstractmethod

@@ -16,6 +16,7 @@ def build_learner(name: str, config: ServiceConfig, shard: int) -> Learner:
     else:
         from consumers.learners.classifier import ClassifierLearner
 
-        learner = ClassifierLearner(model, section)
+        learner = ClassifierLearner(model)
     learner.bind(name, shard)
+    learner.supervise(section.supervision)
     return learner

@@ -52,9 +52,12 @@ class ClassQuota:
         self._limit = limit
         self.names = dict.fromkeys(names)
 
+    def lacks(self, names: list[str | None]) -> bool:
+        return not self.names.keys() >= set(names) - {None}
+
     def admit(self, names: list[str | None]) -> dict[int, str]:
         """Take in new classes while there is room, and return the rows that found none."""
-        if self.names.keys() >= set(names) - {None}:
+        if not self.lacks(names):
             return {}
         for name in dict.fromkeys(names):
             if name is not None and len(self.names) < self._limit:

@@ -10,30 +10,42 @@ from numpy.typing import NDArray
 from consumers.learners.base import Batch
 from stream_nb.features.packing import pack_events
 
+Table = NDArray[Any]
+
+
+class Memos:
+    """Carries what was made of an event when it was answered to the step that learns it.
+
+    A table has a row for each step. When the label is in the event, there is nothing to carry.
+    """
+
+    def recall(self, name: str, table: Table) -> Table:
+        """`table`, with the rows filled in of the steps whose event was answered in an earlier batch."""
+        return table
+
+    def keep(self, name: str, table: Table) -> None:
+        """Keep the rows of the steps whose event now waits for its label."""
+
 
 @dataclass(slots=True)
 class Steps:
     """Step i answers `events[i]` if `predicts[i]`, and then learns `labels[i]` unless that is None."""
 
     events: list[bytes]
+    """Packed; `stream_nb.features.packing.unpack_event` gives the dict."""
     labels: list[Any]
     predicts: NDArray[np.bool_]
     origins: NDArray[np.int64]
-    """For each step, the one whose row holds what was made of its event when it was answered."""
+    """For each step, the row of a recalled table that is about its event."""
     seqs: Sequence[int]
-    """For each step, the record that caused it."""
+    """For each step, the record that caused it. One record can cause many steps that learn."""
     rows: slice
     """The rows of the batch that the predicting steps answer, in order."""
+    memos: Memos
 
 
 def inline_steps(batch: Batch, labels: list[Any]) -> Steps:
     """Every event is answered and then, if it carries its label, learned."""
     count = len(labels)
-    return Steps(
-        pack_events(batch.features),
-        labels,
-        np.ones(count, np.bool_),
-        np.arange(count),
-        batch.seqs,
-        slice(0, count),
-    )
+    events, predicts = pack_events(batch.features), np.ones(count, np.bool_)
+    return Steps(events, labels, predicts, np.arange(count), batch.seqs, slice(0, count), Memos())

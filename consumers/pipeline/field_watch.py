@@ -22,7 +22,7 @@ class FieldWatch:
         self._warn_at = FIRST_WARNING_AFTER
 
     def see(self, batch: Batch) -> None:
-        if not self.unseen:
+        if not self.unseen or not batch.records:
             return
         self.unseen = [p for p in self.unseen if batch.columns[p].count(None) == len(batch.records)]
         self._events += len(batch.records)

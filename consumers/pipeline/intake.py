@@ -30,7 +30,7 @@ class Intake:
 
     def read(self, records: list[Record], seqs: Sequence[int]) -> tuple[Batch, Rejections]:
         """The batch has a row for every record, the rejected ones too."""
-        events, undecoded = self.decoder.decode(records)
+        events, undecoded = self.decoder.decode(records) if records else ([], {})
         columns = {path: column(events, path) for path in self._visible}
         columns |= {path: remove_column(events, path) for path in self._hidden}
         rejected: Rejections = {}

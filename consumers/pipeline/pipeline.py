@@ -2,10 +2,7 @@
 
 import logging
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
@@ -15,21 +12,15 @@ from consumers.config.learner import LearnerConfig, parse_learner
 from consumers.config.problems import ConfigError
 from consumers.config.service import ServiceConfig
 from consumers.errors import IncompatibleChange, UserError
-from consumers.learners.base import Batch, Learner, Results
+from consumers.learners.base import Learner
 from consumers.learners.building import build_learner
-from consumers.metrics.samples import Metric, Sample
-from consumers.pipeline.field_watch import FieldWatch
-from consumers.pipeline.intake import Intake
-from consumers.pipeline.limits import Rejections
-from consumers.records import DeadLetter, Failure, Outputs, Record
+from consumers.metrics.samples import Sample
+from consumers.pipeline.activity import Activity
+from consumers.pipeline.outputs import merged_outputs
+from consumers.pipeline.screening import Screening
+from consumers.records import Failure, Outputs, Record
 from stream_nb.storage import State, refusing_damage
 
-DEAD_LETTER_KINDS = ("tombstone", "undecodable", "limit", "field")
-
-EVENTS = Metric("events", "counter", "Events that reached the learners.")
-DEAD_LETTERS = Metric("dead_letters", "counter", "Records that could not be used, by reason.")
-
-_by_seq = itemgetter(0)
 _log = logging.getLogger(__name__)
 
 
@@ -40,21 +31,25 @@ class Pipeline:
         self.shard = shard
         self.seq = 0
         """How many records have been applied, and so the `seq` of the next."""
-        self.events = 0
-        self.dead_letters: Counter[str] = Counter(dict.fromkeys(DEAD_LETTER_KINDS, 0))
+        self.activity = Activity()
         self.lock = threading.RLock()
         """Held while the learners change. Other threads take it to read them."""
-        self.order_time: Callable[[Record], int] | None = None
+        self.order_time = None
         self.set_aside: dict[str, State] = {}
         """Learners that left the configuration. They are kept, so that a slip in the file loses nothing."""
         self._install(config, {name: build_learner(name, config, shard) for name in config.learners})
 
     def _install(self, config: ServiceConfig, learners: dict[str, Learner]) -> None:
         self.config, self.learners = config, learners
-        wanted = [path for learner in learners.values() for path in learner.reads()]
-        labels = [label for section in config.learners.values() if (label := section.supervision.label)]
-        self._intake = Intake(config.input, [*wanted, *config.fields_read()], labels)
-        self._fields = FieldWatch(config.fields_read())
+        self._screening = Screening(config, learners)
+        self.event_times = self._screening.event_times
+        self.order_times = self.event_times if config.label_topics and config.input.time else None
+        """If set, it gives the times by which one topic's records are merged, in place of their timestamps."""
+
+    @property
+    def events(self) -> int:
+        """How many events have reached the learners."""
+        return self.activity.events
 
     def warm_up(self) -> None:
         """Compile or load every kernel, so that the first event does not wait."""
@@ -63,41 +58,27 @@ class Pipeline:
 
     def process(self, records: list[Record], failures: list[Failure] | None = None) -> Outputs:
         """Apply the records. A replay passes the journal's `failures`, even if empty, and may ignore the rest."""
-        outputs = Outputs()
         if not records:
-            return outputs
+            return Outputs()
         with self.lock:
-            batch = self._usable(records, outputs.dead_letters)
+            batch, dead_letters = self._screening.sort(records, self.seq)
             batch.failures = failures
-            results = [learner.process(batch) for learner in self.learners.values() if batch.records]
+            results = {
+                name: learner.process(batch)
+                for name, learner in self.learners.items()
+                if batch.records or name in batch.late
+            }
+            outputs = merged_outputs(list(results.values()), batch, dead_letters)
             self.seq += len(records)
-            self.events += len(batch.records)
-            self.dead_letters.update(letter.kind for letter in outputs.dead_letters)
-        _merge(results, batch, outputs)
+            self.activity.note(batch, outputs)
         return outputs
-
-    def _usable(self, records: list[Record], dead_letters: list[DeadLetter]) -> Batch:
-        def drop(batch: Batch, rejected: Rejections) -> Batch:
-            dead_letters.extend(
-                DeadLetter(batch.seqs[r], batch.records[r], *why) for r, why in rejected.items()
-            )
-            return batch.without(rejected) if rejected else batch
-
-        batch, rejected = self._intake.read(records, range(self.seq, self.seq + len(records)))
-        self._fields.see(batch)
-        batch = drop(batch, rejected)
-        screens = [(learner.name, "field", learner.screen) for learner in self.learners.values()]
-        screens += [(learner.name, "limit", learner.admit) for learner in self.learners.values()]
-        for name, kind, screen in screens:
-            if batch.records:
-                batch = drop(batch, {row: (kind, f"{name}: {why}") for row, why in screen(batch).items()})
-        dead_letters.sort(key=_by_seq)
-        return batch
 
     def try_event(self, event: dict[str, Any]) -> dict[str, Any]:
         """Each learner's answer and its reasons, by name. Nothing is learned."""
         value = orjson.dumps(event)
-        batch, rejected = self._intake.read([(0, "", 0, 0, None, orjson.loads(value), None)], [self.seq])
+        batch, rejected = self._screening.events.read(
+            [(0, "", 0, 0, None, orjson.loads(value), None)], [self.seq]
+        )
         # A pasted event need not carry a time.
         if rejected and (rejected[0][0] != "field" or type(batch.features[0]) is not dict):
             raise UserError(rejected[0][1])
@@ -107,12 +88,11 @@ class Pipeline:
 
     def unseen_fields(self) -> list[str]:
         """The configured paths that no event has had since this process started."""
-        return list(self._fields.unseen)
+        return list(self._screening.fields.unseen)
 
     def metrics(self) -> Iterator[Sample]:
-        yield EVENTS.of(self.events)
-        yield from (DEAD_LETTERS.of(count, reason=kind) for kind, count in self.dead_letters.items())
-        yield from self._fields.metrics()
+        yield from self.activity.metrics()
+        yield from self._screening.fields.metrics()
         for name, learner in self.learners.items():
             yield from (s._replace(labels={"learner": name, **s.labels}) for s in learner.metrics())
 
@@ -121,8 +101,7 @@ class Pipeline:
         with self.lock:
             return {
                 "seq": self.seq,
-                "events": self.events,
-                "dead_letters": dict(self.dead_letters),
+                "activity": self.activity.to_state(),
                 "input": self.config.input.stored(),
                 "learners": {name: self._saved(name) for name in self.learners},
                 "set_aside": dict(self.set_aside),
@@ -140,10 +119,8 @@ class Pipeline:
             pipeline = cls(config.model_copy(update={"input": source, "learners": sections}), shard)
             for name, learner in pipeline.learners.items():
                 learner.restore(state["learners"][name]["state"])
-            pipeline.seq, pipeline.events = int(state["seq"]), int(state["events"])
-            pipeline.dead_letters.update(
-                {kind: int(state["dead_letters"][kind]) for kind in DEAD_LETTER_KINDS}
-            )
+            pipeline.seq = int(state["seq"])
+            pipeline.activity.restore(state["activity"])
             pipeline.set_aside = dict(state["set_aside"])
         return pipeline
 
@@ -215,16 +192,3 @@ def _saved_config(name: str, saved: State, config: ServiceConfig) -> LearnerConf
         return parse_learner(name, {**saved["config"], **secrets})
     except ConfigError as error:
         raise ConfigError(error.problems, "the configuration stored with the state") from None
-
-
-def _merge(results: list[Results], batch: Batch, outputs: Outputs) -> None:
-    """Order the outputs by record, and within a record by learner."""
-    answers = [result.predictions for result in results if result.predictions]
-    if len(answers) == 1:
-        outputs.predictions, outputs.answered = answers[0], batch.records
-    elif answers:
-        outputs.predictions = list(chain.from_iterable(zip(*answers, strict=True)))
-        outputs.answered = list(chain.from_iterable(zip(*[batch.records] * len(answers), strict=True)))
-    outputs.rules = sorted(chain.from_iterable(result.rules for result in results), key=_by_seq)
-    outputs.alerts = sorted(chain.from_iterable(result.alerts for result in results), key=_by_seq)
-    outputs.failures = sorted(chain.from_iterable(result.failures for result in results), key=_by_seq)

@@ -1,0 +1,1 @@
+"""Joining events to labels that come later."""

@@ -1,0 +1,60 @@
+"""The clock by which events wait."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from consumers.config.durations import Milliseconds
+from stream_nb.event_clock import NEVER, EventClock
+from stream_nb.storage import State
+
+UNDECIDED = 1 << 62
+"""The start of an event whose time may yet prove wild."""
+
+_UNCHECKED_SHARE = 50
+
+
+class WaitClock:
+    """Counts events, or the milliseconds of event time that have passed. It never goes back.
+
+    A wait is over when the clock is more than `wait` past its start.
+    """
+
+    def __init__(self, wait: int) -> None:
+        self._timed = isinstance(wait, Milliseconds)
+        # One timestamp can move the clock this far by itself, so each wait is longer by as much.
+        slack = wait // _UNCHECKED_SHARE if self._timed else 0
+        self.wait = int(wait) + slack
+        self.now = 0
+        self._events = EventClock(max_jump=slack, horizon=self.wait)
+
+    @property
+    def undecided(self) -> int:
+        """How many of the last events have no start yet."""
+        return len(self._events.undecided)
+
+    def advance(self, times: Sequence[int]) -> tuple[list[int], list[int]]:
+        """The reading as each event arrives; and the start of each event that was undecided, then of these."""
+        if not self._timed:
+            readings = list(range(self.now + 1, self.now + 1 + len(times)))
+            self.now += len(times)
+            return readings, readings
+        before = self._events.now
+        _, believed, decided_by = self._events.settle(times)
+        leaps = np.diff(believed, prepend=believed[:1] if before == NEVER else before)
+        passed = np.append(self.now, self.now + leaps.clip(0, self.wait + 1).cumsum())
+        self.now = int(passed[-1])
+        on_arrival = passed[np.searchsorted(decided_by, np.arange(len(times)), "right")]
+        return on_arrival.tolist(), passed[1:].tolist() + [UNDECIDED] * self.undecided
+
+    def to_state(self) -> State:
+        return {"timed": self._timed, "now": self.now, "events": self._events.to_state()}
+
+    def restore(self, state: State) -> bool:
+        """False if the state counts in the other unit, in which case this clock starts at 0."""
+        if state["timed"] != self._timed:
+            return False
+        saved = EventClock.from_state(state["events"])
+        saved.max_jump, saved.horizon = self._events.max_jump, self._events.horizon
+        self._events, self.now = saved, int(state["now"])
+        return True

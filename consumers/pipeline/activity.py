@@ -1,0 +1,59 @@
+"""What has gone through a pipeline: counts for the metrics, and the latest of each kind for the live page."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+from consumers.learners.base import Batch
+from consumers.metrics.samples import Metric, Sample
+from consumers.records import VALUE, DeadLetter, Outputs, Record, source_of
+from stream_nb.storage import State, checked_list
+
+DEAD_LETTER_KINDS = ("tombstone", "undecodable", "limit", "field")
+_SHOWN_BYTES = 500
+
+EVENTS = Metric("events", "counter", "Events that reached the learners.")
+DEAD_LETTERS = Metric("dead_letters", "counter", "Records that could not be used, by reason.")
+
+
+class Activity:
+    def __init__(self) -> None:
+        self.events = 0
+        self.dead_letters = Counter(dict.fromkeys(DEAD_LETTER_KINDS, 0))
+        self.recent_alerts: deque[bytes] = deque(maxlen=200)
+        self.recent_dead_letters: deque[dict[str, Any]] = deque(maxlen=50)
+        """Unlike the rest, these and the last event are not saved."""
+        self.last_event: Record | None = None
+
+    def note(self, batch: Batch, outputs: Outputs) -> None:
+        if batch.records:
+            self.events += len(batch.records)
+            self.last_event = batch.records[-1]
+        self.recent_alerts += filter(None, (alert.value for alert in outputs.alerts))
+        if outputs.dead_letters:
+            self.dead_letters.update(letter.kind for letter in outputs.dead_letters)
+            self.recent_dead_letters += map(_clipped, outputs.dead_letters[-50:])
+
+    def metrics(self) -> Iterator[Sample]:
+        yield EVENTS.of(self.events)
+        yield from (DEAD_LETTERS.of(count, reason=kind) for kind, count in self.dead_letters.items())
+
+    def to_state(self) -> State:
+        return {
+            "events": self.events,
+            "dead_letters": dict(self.dead_letters),
+            "recent_alerts": list(self.recent_alerts),
+        }
+
+    def restore(self, state: State) -> None:
+        self.events = int(state["events"])
+        self.dead_letters.update({kind: int(state["dead_letters"][kind]) for kind in DEAD_LETTER_KINDS})
+        self.recent_alerts += checked_list(state["recent_alerts"], bytes)
+
+
+def _clipped(letter: DeadLetter) -> dict[str, Any]:
+    value = letter.record[VALUE]
+    text = repr(value).encode() if isinstance(value, dict) else value
+    shown = None if text is None else text[:_SHOWN_BYTES].decode("utf-8", "backslashreplace")
+    why = {"kind": letter.kind, "reason": letter.reason[:_SHOWN_BYTES]}
+    return {"seq": letter.seq, **why, "source": source_of(letter.record), "value": shown}

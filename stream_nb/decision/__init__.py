@@ -1,0 +1,1 @@
+"""From probabilities to actions: calibration, losses, risks and the reject option."""
