@@ -1,5 +1,6 @@
 """Services and bare loops on a real broker, each on topics of its own, for benchmarks to feed and measure."""
 
+import operator
 import os
 import sys
 import tempfile
@@ -35,7 +36,6 @@ class Deployment:
         self.workers = [Service(config, folder, command, env) for _ in range(workers)]
         self._feeder = topics.producer(**{"transactional.id": self.input, "transaction.timeout.ms": 600_000})
         self._feeder.init_transactions()
-        self._offsets = [0] * partitions
 
     def feed(self, values):
         """Send the values in one transaction, so that they appear as a backlog, all at once.
@@ -48,9 +48,7 @@ class Deployment:
             if index % 50_000 == 49_999:
                 self._feeder.flush()
         self._feeder.flush()
-        self._offsets = [
-            at + len(range(n, len(values), self.partitions)) + 1 for n, at in enumerate(self._offsets)
-        ]
+        self._ends = self.topics.ends(self.input)
         before = self.cpu_seconds()
         self._feeder.commit_transaction()
         return before
@@ -61,8 +59,7 @@ class Deployment:
         def caught_up():
             sizes.append(self.megabytes())
             committed = self.topics.committed(self.name, self.input)
-            # The last offset of each partition is the feeder's commit marker.
-            return all(done >= end - 1 for done, end in zip(committed, self._offsets, strict=True))
+            return all(map(operator.ge, committed, self._ends))
 
         self.workers[0].wait_for(caught_up, "the backlog")
         return max(sizes)

@@ -14,7 +14,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 PATIENCE_SECONDS = 240
 
@@ -125,3 +125,11 @@ class Topics:
         (asked,) = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]).values()
         found = {one.partition: one.offset for one in asked.result().topic_partitions if one.topic == topic}
         return [max(found.get(number, 0), 0) for number in range(self.partitions(topic))]
+
+    def ends(self, topic):
+        """The offset after the last record written to each partition, committed or not."""
+        asked = {
+            TopicPartition(topic, number): OffsetSpec.latest() for number in range(self.partitions(topic))
+        }
+        found = self.admin.list_offsets(asked)
+        return [found[partition].result().offset for partition in asked]
