@@ -1,0 +1,1 @@
+"""Trying classifiers on a file: each row is predicted, then scored, then learned."""
