@@ -33,5 +33,8 @@ lint: .venv/installed-test .venv/installed-lint
 broker: .venv/installed-test
 	$(BIN)/python -m tests.harness.broker
 
+chaos: .venv/installed-test
+	$(BIN)/python -m tests.chaos $(CHAOS)
+
 bench: .venv/installed-test .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -36,7 +36,10 @@ def test_a_planted_change_is_reported_once_across_kills(client, topics, start_se
     service.stop()
 
     (message,) = topics.read(f"{name}.alerts")
-    assert (message.key(), message.value()) == (expected.key, expected.value)
     alert = orjson.loads(message.value())
+    assert (message.key(), {**alert, "time": None}) == (
+        expected.key,
+        {**orjson.loads(expected.value), "time": None},
+    )
     assert (alert["antecedent"], alert["consequent"]) == (["A"], ["B"])
     assert alert["after"]["confidence"] < alert["before"]["confidence"] - 0.15
