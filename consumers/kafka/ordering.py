@@ -5,7 +5,7 @@ would put labels days away from their events.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -72,11 +72,11 @@ class OrderedInput:
         reader: Reader,
         offsets: Mapping[Partition, int],
         stable_ends: Callable[[list[Partition]], dict[Partition, int]],
-        order_time: Callable[[Record], int] | None = None,
+        order_times: Callable[[list[Record]], Iterable[int]] | None = None,
     ) -> None:
         self.offsets = dict(offsets)
         self._reader, self._stable_ends = reader, stable_ends
-        self._time_of = order_time or itemgetter(TIMESTAMP)
+        self._times_of = order_times or (lambda records: map(itemgetter(TIMESTAMP), records))
         self._lanes = {partition: _Lane(partition, Progress(at, None)) for partition, at in offsets.items()}
         self._ready: list[Record] = []
         self._ready_from: list[int] = []
@@ -121,7 +121,7 @@ class OrderedInput:
         for partition, group in groupby(records, _partition_of):
             lane, run = self._lanes[partition], list(group)
             lane.records += run
-            lane.times = np.append(lane.times, np.fromiter(map(self._time_of, run), np.float64, len(run)))
+            lane.times = np.append(lane.times, np.fromiter(self._times_of(run), np.float64, len(run)))
             lane.record_bytes = len(run[len(run) // 2][5] or b"")
         if any(lane.records for lane in self._lanes.values()):
             self._merge()

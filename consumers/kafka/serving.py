@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from consumers.config.service import ServiceConfig
+from consumers.errors import UserError
 from consumers.kafka.client import Client, KafkaFailure, Membership
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.ordering import POLL_RECORDS, OrderedInput
@@ -110,7 +111,7 @@ class ShardThread(threading.Thread):
             starts = {partition: shard.positions.offsets[partition] for partition in partitions}
             reader = stack.enter_context(closing(client.reader(config.name, starts)))
             source = OrderedInput(
-                reader, starts, lambda some: client.log_offsets(some, "stable"), shard.pipeline.order_time
+                reader, starts, lambda some: client.log_offsets(some, "stable"), shard.pipeline.order_times
             )
             metrics.recovery.observe(seconds := time.monotonic() - started)
             _log.info(
@@ -128,10 +129,15 @@ class ShardThread(threading.Thread):
         if member is None or self.index not in member.shards:
             raise KafkaFailure("this worker is not in the group")
         shard.take_over(member)
-        ran_before = shard.recover(self._beat_while_starting)
-        shard.positions = starting_positions(client, config, self.layout, self.index, shard.positions)
-        changed = shard.pipeline.config != config
-        outputs = shard.pipeline.reconfigure(config)
+        try:
+            ran_before = shard.recover(self._beat_while_starting)
+            shard.positions = starting_positions(client, config, self.layout, self.index, shard.positions)
+            changed = shard.pipeline.config != config
+            outputs = shard.pipeline.reconfigure(config)
+        except UserError:
+            # If this worker was paused meanwhile, what looks like damage is the work of the next owner.
+            shard.confirm_ownership()
+            raise
         if changed or not ran_before:
             shard.save_change(outputs, self._beat)
 

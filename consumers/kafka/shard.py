@@ -69,8 +69,12 @@ class Shard:
         # Fencing ignores groups: a worker that wakes from a long pause would fence the true owner.
         if member and member.member_id not in self._client.group_members(self._names.workers_group):
             raise KafkaFailure("this worker is no longer in the group")
-        state = (self._names.state, self._index)
-        self._barrier = self._committer.take_over(member, self._client.log_offsets([state], "end")[state])
+        self._committer.fence()
+        self._barrier = self._committer.barrier(member)
+
+    def confirm_ownership(self) -> None:
+        """Raises `KafkaFailure` if another writer has taken over since."""
+        self._committer.barrier()
 
     def recover(self, tick: Callable[[], None] = lambda: None) -> bool:
         """Load the pipeline, under its stored configuration, and the positions. False if it has never run."""
@@ -148,6 +152,7 @@ class Shard:
             tick()
             self.commit()
         self.settle()
+        self._committer.wait(for_trimming=True)
 
     def close(self) -> None:
         self._committer.close()
@@ -208,6 +213,5 @@ class Shard:
         previous, self._last_snapshot_offset = self._last_snapshot_offset, snapshot.offset
         self._last_snapshot_bytes, self._last_snapshot_time = snapshot.size, snapshot.taken
         self._metrics.snapshot(self._index, snapshot.size, snapshot.taken, time.time() - snapshot.taken)
-        # A negative offset would delete everything.
-        if previous is not None and previous > 0:
-            self._client.delete_before((self._names.state, self._index), previous)
+        if previous is not None:
+            self._committer.trim(previous)

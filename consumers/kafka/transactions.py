@@ -4,7 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Membership
 from consumers.kafka.publishing import Publisher
@@ -40,26 +42,27 @@ class Committer:
         self._patience = 2 * timeout_seconds + REQUEST_SECONDS
         self._writer = client.writer(names.transactional_id(shard), timeout_seconds, layout.max_bytes)
         self._publisher = Publisher(self._writer, names, shard, layout.max_bytes)
-        self._running: Future[None] | None = None
+        self._running: Future[Any] | None = None
+        self._trimming: Future[Any] | None = None
 
-    def take_over(self, member: Membership | None, state_end: int) -> int:
-        """Fence earlier owners, and give an offset of the state topic that is past all of their commits.
+    def fence(self) -> None:
+        """End the transactions of earlier owners, and bar them from writing."""
+        self._run(self._writer.fence)
 
-        The barrier commits only if `member` is in the present generation of the workers' group.
+    def barrier(self, member: Membership | None = None) -> int:
+        """Commit a record to the state topic, and give the offset after it.
+
+        That works only while nobody has fenced us, and while `member` is of the group's present generation.
         """
-        found: list[int | None] = []
+        state = (self._names.state, self._shard)
+        offsets = self._client.log_offsets([state], "end") if member else {}
 
-        def fence_and_bar() -> None:
-            self._writer.fence()
+        def write() -> int | None:
             self._writer.begin()
             self._writer.send_marked(self._names.state, b"", b"barrier", self._shard)
-            offsets = {(self._names.state, self._shard): state_end} if member else {}
-            found.append(self._writer.commit(offsets, self._names.workers_group, member))
+            return self._writer.commit(offsets, self._names.workers_group, member)
 
-        self._start(fence_and_bar)
-        self.wait()
-        assert found[0] is not None
-        return found[0] + 1
+        return int(self._run(write)) + 1
 
     def commit(self, transaction: Transaction, then: Callable[[int | None, float], None]) -> None:
         """Start the commit. `then` gets the offset of the marked part and the seconds taken."""
@@ -88,28 +91,51 @@ class Committer:
             if name not in found or found[name].id != topic.id:
                 raise KafkaFailure(f"the input topic {name} was deleted")
 
-    def wait(self) -> None:
+    def trim(self, offset: int) -> None:
+        """Start to delete the state records before `offset`. It waits for every replica, so commits go on."""
+
+        def delete() -> None:
+            # The next snapshot will try again.
+            with suppress(KafkaFailure):
+                self._client.delete_before((self._names.state, self._shard), offset)
+
+        # A negative offset would delete everything.
+        if offset > 0:
+            self._trimming = _in_background(delete)
+
+    def wait(self, *, for_trimming: bool = False) -> None:
         """Wait for the commit under way, and raise its error. After one, every call raises."""
-        if self._running is not None:
-            try:
+        try:
+            if self._running:
                 self._running.result(self._patience)
-            except TimeoutError:
-                raise KafkaFailure(f"a commit did not end in {self._patience:.0f} s") from None
-            self._running = None
+            if self._trimming and (for_trimming or self._trimming.done()):
+                self._trimming.result(self._patience)
+        except TimeoutError:
+            raise KafkaFailure(f"the brokers did not answer in {self._patience:.0f} s") from None
 
-    def _start(self, work: Callable[[], None]) -> None:
+    def _start(self, work: Callable[[], Any]) -> Future[Any]:
         self.wait()
-        running = self._running = Future()
+        self._running = _in_background(work)
+        return self._running
 
-        def run() -> None:
-            try:
-                work()
-            except BaseException as error:
-                running.set_exception(error)
-            else:
-                running.set_result(None)
-
-        threading.Thread(target=run, name=f"commit-{self._shard}", daemon=True).start()
+    def _run(self, work: Callable[[], Any]) -> Any:
+        running = self._start(work)
+        self.wait()
+        return running.result()
 
     def close(self) -> None:
         self._writer.close()
+
+
+def _in_background(work: Callable[[], Any]) -> Future[Any]:
+    """Not in an executor, whose threads keep the process alive if they hang."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

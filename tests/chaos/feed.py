@@ -13,9 +13,15 @@ _FRAUD = {"label": "fraud"}
 _MINER = {"type": "apriori", "items": "items", "window": 1000, "slide": 100, "min_support": 0.03}
 _NUISANCE = {"type": "nuisance", "megabytes": 0.4}
 FEW_LEARNERS = {"bayes": {"type": "naive_bayes", **_FRAUD}, "baskets": _MINER, "nuisance": _NUISANCE}
+_DECISION = {
+    "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},
+    "observed": ["pass"],
+}
 ALL_LEARNERS = {
     **FEW_LEARNERS,
+    "boosted": {"type": "boosted_bayes", "decision": _DECISION, **_FRAUD},
     "online": {"type": "online_adaboost", **_FRAUD},
+    "window": {"type": "window_adaboost", "window": 500, "refit_every": 200, "rounds": 3, **_FRAUD},
 }
 
 

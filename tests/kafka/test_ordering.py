@@ -32,10 +32,10 @@ class Backlog:
         (self.paused.add if paused else self.paused.remove)(partition)
 
 
-def merged(times, seed=0, order_time=None, watch=lambda reader, taken: None):
+def merged(times, seed=0, order_times=None, watch=lambda reader, taken: None):
     reader, taken = Backlog(times, seed), []
     ends = {partition: len(log) for partition, log in reader.logs.items()}
-    source = OrderedInput(reader, reader.at, lambda _: ends, order_time)
+    source = OrderedInput(reader, reader.at, lambda _: ends, order_times)
     for _ in range(100_000):
         taken += source.take(reader.chance.randint(1, 9), 0)
         assert source.offsets == {at: sum(record[2] == at[1] for record in taken) for at in ends}
@@ -70,7 +70,7 @@ def test_a_wild_timestamp_moves_no_other_record(wild, where, seed):
 
 
 def test_the_pipeline_can_supply_the_time():
-    taken = merged([[0, 0, 0], [9, 9, 9]], order_time=lambda record: record[3])
+    taken = merged([[0, 0, 0], [9, 9, 9]], order_times=lambda run: [record[3] for record in run])
     assert [record[2] for record in taken] == [0, 1, 0, 1, 0, 1]
 
 
