@@ -16,6 +16,7 @@ from consumers.cli.mine import mine
 from consumers.cli.resend import resend
 from consumers.cli.run import run
 from consumers.cli.send import send
+from consumers.cli.state import state
 from consumers.cli.tail import tail
 from consumers.errors import UserError
 
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 for command in (demo, init, check, run, send, tail, resend, mine, schema):
     app.command()(command)
+app.add_typer(state)
 
 
 def _show_version(wanted: bool) -> None:

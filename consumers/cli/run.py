@@ -31,13 +31,18 @@ def run(
         Path | None,
         typer.Option(metavar="DIR", help="The folder for the results of --input, or - to print them."),
     ] = None,
+    save_models: Annotated[
+        bool, typer.Option("--save-models", help="Also write each model to --output, for `state import`.")
+    ] = False,
     log_format: logs.FormatOption = logs.LogFormat.text,
     log_level: logs.LevelOption = logs.LogLevel.info,
 ) -> None:
     """Run the service on Kafka, or the same pipeline on a file."""
     logs.configure(log_format, log_level, timestamps=source is None)
+    if save_models and str(output or "-") == "-":
+        raise typer.BadParameter("it needs --input, and a folder as --output", param_hint="--save-models")
     if source is not None and output is not None:
-        _run_on_file(config, source, output, reading)
+        _run_on_file(config, source, output, reading, save_models)
     elif source is None and output is None:
         _serve(config)
     else:
@@ -60,12 +65,13 @@ def _serve(path: Path) -> None:
         run_worker(config, status, stop)
 
 
-def _run_on_file(path: Path, file: Path, folder: Path, reading: ReadOptions) -> None:
+def _run_on_file(path: Path, file: Path, folder: Path, reading: ReadOptions, save_models: bool) -> None:
     from consumers.cli.progress import progress
     from consumers.config.loading import load_config
     from consumers.files.feeding import feed, wanted_by
     from consumers.files.reading import open_input
     from consumers.files.writing import open_outputs
+    from consumers.learners.saved_models import save_all
     from consumers.pipeline.pipeline import Pipeline
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -79,6 +85,8 @@ def _run_on_file(path: Path, file: Path, folder: Path, reading: ReadOptions) -> 
         ):
             for outputs in feed(pipeline, blocks):
                 files.write(outputs)
+    if save_models and pipeline.events:
+        save_all(pipeline, folder)
 
     totals = {"prediction": files.predictions, "rule": len(files.rules), "alert": files.alerts}
     written = ", ".join(counted(count, noun) for noun, count in totals.items())

@@ -166,3 +166,12 @@ def connect(settings: KafkaSettings) -> Client:
 def is_for_the_operator(error_name: str) -> bool:
     """Whether trying again cannot help. The libraries spell Kafka's error names differently."""
     return bool(_FOR_THE_OPERATOR.search(error_name.replace("_", "")))
+
+
+def is_refused_certificate(message: str) -> bool:
+    """Other TLS errors may pass: a broker that restarts cuts a handshake short."""
+    return bool(
+        re.search(
+            "certificate.(verify.failed|required)|alert.(bad.certificate|unknown.ca)", message, re.IGNORECASE
+        )
+    )

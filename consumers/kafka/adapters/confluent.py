@@ -35,6 +35,7 @@ from consumers.kafka.client import (
     TooLarge,
     Topic,
     is_for_the_operator,
+    is_refused_certificate,
 )
 from consumers.kafka.settings import KafkaSettings
 from consumers.records import Headers, Record
@@ -74,7 +75,9 @@ class _Errors:
         text = error.str() if cause is error else f"{error.str()} (after: {cause.str()})"
         kind = (
             UserError
-            if is_for_the_operator(error.name()) or is_for_the_operator(cause.name())
+            if is_for_the_operator(error.name())
+            or is_for_the_operator(cause.name())
+            or is_refused_certificate(text)
             else KafkaFailure
         )
         return kind(f"Kafka: {self._settings.redact(text)}")

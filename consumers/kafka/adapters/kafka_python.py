@@ -16,6 +16,7 @@ from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.errors import UserError
 from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.kafka_python_login import check_tls_files, explaining_bootstrap
 from consumers.kafka.client import (
     OFFSET_MARK,
     REQUEST_SECONDS,
@@ -63,7 +64,8 @@ def _translated(settings: KafkaSettings) -> Iterator[None]:
 
 def _open(settings: KafkaSettings, role: str, own: properties.Properties, **more: Any) -> Any:
     arguments = {"bootstrap_timeout_ms": _REQUEST_MS, **more, **properties.in_kafka_python(own, role)}
-    with _translated(settings):
+    check_tls_files(arguments)
+    with _translated(settings), explaining_bootstrap(settings):
         return getattr(kafka, role)(**arguments)
 
 

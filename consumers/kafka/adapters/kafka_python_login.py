@@ -1,0 +1,62 @@
+"""Why kafka-python could not connect. By itself it only says that it timed out."""
+
+import logging
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kafka import errors
+
+from consumers.errors import UserError
+from consumers.kafka.client import KafkaFailure, is_for_the_operator, is_refused_certificate
+from consumers.kafka.settings import KafkaSettings
+
+
+def check_tls_files(arguments: dict[str, Any]) -> None:
+    context, subject = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "ssl.ca.location"
+    try:
+        if authorities := arguments.get("ssl_cafile"):
+            context.load_verify_locations(authorities)
+        subject = "ssl.certificate.location, ssl.key.location or ssl.key.password"
+        if certificate := arguments.get("ssl_certfile"):
+            # With no password at all, OpenSSL would ask at the terminal.
+            context.load_cert_chain(
+                certificate, arguments.get("ssl_keyfile"), arguments.get("ssl_password") or ""
+            )
+    except OSError as error:
+        raise UserError(f"Kafka: {subject} cannot be used: {error.strerror}") from None
+
+
+@contextmanager
+def explaining_bootstrap(settings: KafkaSettings) -> Iterator[None]:
+    """The cause appears only in the library's log."""
+    logged: list[object] = []
+
+    def note(record: logging.LogRecord) -> bool:
+        logged.extend(record.args or ())
+        return True  # other threads may be listening too
+
+    logger = logging.getLogger("kafka.net.manager")
+    logger.setLevel(logging.WARNING)
+    logger.propagate = False
+    logger.handlers = [logging.NullHandler()]
+    logger.addFilter(note)
+    try:
+        yield
+    except errors.KafkaTimeoutError:
+        causes = [each for each in logged if isinstance(each, Exception)]
+        if not causes:
+            raise
+        cause = next(filter(_lasts, causes), causes[0])
+        text = f"Kafka: cannot connect to {settings.servers}: {settings.redact(str(cause))}"
+        raise (UserError if _lasts(cause) else KafkaFailure)(text) from None
+    finally:
+        logger.removeFilter(note)
+
+
+def _lasts(cause: Exception) -> bool:
+    incomplete_settings = type(cause) in (AssertionError, ValueError)
+    return (
+        incomplete_settings or is_for_the_operator(type(cause).__name__) or is_refused_certificate(str(cause))
+    )

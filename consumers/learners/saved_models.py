@@ -1,0 +1,63 @@
+"""A learner's model as a file that `stream_nb.loads` opens, and back."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+from consumers.errors import UserError
+from consumers.pipeline.pipeline import Pipeline
+from stream_nb.storage import StateError, Stored, dumps, loads
+
+SUFFIX = ".snb"
+
+_NOT_OURS = "cannot be saved to a file: only the models of the stream_nb library can."
+_log = logging.getLogger(__name__)
+
+
+def save_all(pipeline: Pipeline, folder: Path) -> None:
+    for name, learner in pipeline.learners.items():
+        if isinstance(learner.model, Stored):
+            save_model(pipeline, name, folder / f"{name}{SUFFIX}")
+        else:
+            _log.warning("%s %s", name, _NOT_OURS)
+
+
+def save_model(pipeline: Pipeline, name: str, path: Path) -> None:
+    if not isinstance(pipeline.learners[name].model, Stored):
+        raise UserError(f"{name} {_NOT_OURS}")
+    # An earlier model of that name stays whole until the new one is.
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        unfinished.write_bytes(dumps(pipeline.learners[name].model))
+        unfinished.replace(path)
+    except OSError as error:
+        unfinished.unlink(missing_ok=True)
+        raise UserError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def load_model(path: Path) -> Any:
+    try:
+        return loads(path.read_bytes())
+    except StateError as error:
+        raise UserError(f"{path} is not a model that this release can open: {error}") from None
+
+
+def adopt_model(pipeline: Pipeline, name: str, model: Any) -> None:
+    """A classifier keeps the options it was made with, so the configuration must say the same."""
+    learner = pipeline.learners[name]
+    configured = learner.model
+    if type(model) is type(configured) and hasattr(model, "_get_params"):
+        ours, theirs = configured._get_params(), model._get_params()
+        if differences := [
+            f"`{key}` is {theirs[key]!r} in the model and {value!r} in the configuration"
+            for key, value in ours.items()
+            if _plain(value) != _plain(theirs[key])
+        ]:
+            raise UserError(f"The model does not fit {name}: {'; '.join(differences)}.")
+    learner.adopt(model)
+
+
+def _plain(option: Any) -> Any:
+    """The order of a list of fields means nothing, nor does an empty list."""
+    return sorted(option, key=str) or None if isinstance(option, list) else None if option == {} else option
