@@ -89,6 +89,7 @@ class ClassifierLearner(SupervisedLearner):
         self._labels_given = self.supervision.decision.min_labels if self.supervision.decision else 0
 
     def warm_up(self) -> None:
+        super().warm_up()
         self._model.warm_up()
         nothing = np.zeros(0, np.int64)
         schedule = Schedule(np.zeros(0, np.bool_), nothing, nothing, nothing)

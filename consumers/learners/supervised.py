@@ -7,13 +7,14 @@ from typing import Any
 from consumers.config.supervision import Supervision
 from consumers.learners.base import Batch, Learner, Results
 from consumers.learners.late.joiner import Joiner
+from consumers.learners.late.wait_clock import WaitClock
 from consumers.learners.steps import Steps, inline_steps
 from consumers.metrics.samples import Sample
 from stream_nb.storage import State
 
 
 class SupervisedLearner(Learner):
-    """A subclass extends `to_state`, `restore`, `metrics` and `view`."""
+    """A subclass extends `warm_up`, `to_state`, `restore`, `metrics` and `view`."""
 
     def supervise(self, supervision: Supervision) -> None:
         self.supervision = supervision
@@ -34,6 +35,10 @@ class SupervisedLearner(Learner):
     @abstractmethod
     def _run(self, steps: Steps, batch: Batch, results: Results) -> None:
         """Take the steps, and add a record to `results` for each that predicts."""
+
+    def warm_up(self) -> None:
+        if self._joiner:
+            WaitClock.warm_up()
 
     def screen(self, batch: Batch) -> dict[int, str]:
         problems = self._label_problems(batch.columns[self._label])

@@ -34,7 +34,6 @@ class Pipeline:
         self.activity = Activity()
         self.lock = threading.RLock()
         """Held while the learners change. Other threads take it to read them."""
-        self.order_time = None
         self.set_aside: dict[str, State] = {}
         """Learners that left the configuration. They are kept, so that a slip in the file loses nothing."""
         self._install(config, {name: build_learner(name, config, shard) for name in config.learners})

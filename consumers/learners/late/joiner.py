@@ -23,7 +23,7 @@ from stream_nb.storage import State
 UNOBSERVED = "unobserved"
 """The memo that is 1 for an event whose silence says nothing."""
 
-_BYTES_PER_ENTRY = 190
+_BYTES_PER_ENTRY = 270
 _BYTES_PER_CLASS = 80
 _SAMPLED_FILL = 0.85
 _REVIEW_EVERY = 16

@@ -33,6 +33,10 @@ class WaitClock:
         """How many of the last events have no start yet."""
         return len(self._events.undecided)
 
+    @staticmethod
+    def warm_up() -> None:
+        EventClock(max_jump=1, horizon=1).settle([0])
+
     def advance(self, times: Sequence[int]) -> tuple[list[int], list[int]]:
         """The reading as each event arrives; and the start of each event that was undecided, then of these."""
         if not self._timed:
