@@ -4,8 +4,10 @@ Adapters raise `UserError` for what an operator must fix, and `KafkaFailure` for
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple, Protocol
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from consumers.kafka.settings import KafkaSettings
 from consumers.records import Headers, Record
@@ -23,6 +25,7 @@ _FOR_THE_OPERATOR = re.compile(
 )
 
 
+T = TypeVar("T")
 Answer = tuple[bytes, Record]
 """A prediction and its event."""
 
@@ -161,6 +164,16 @@ def connect(settings: KafkaSettings) -> Client:
     from consumers.kafka.adapters.kafka_python import KafkaPythonClient
 
     return KafkaPythonClient(settings)
+
+
+def insist(request: Callable[[], T]) -> T:
+    """Repeat a read-only request through a change of leader, which is no reason to recover a shard."""
+    deadline = time.monotonic() + REQUEST_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(KafkaFailure):
+            return request()
+        time.sleep(0.1)
+    return request()
 
 
 def is_for_the_operator(error_name: str) -> bool:

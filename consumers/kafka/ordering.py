@@ -4,6 +4,7 @@ Kafka hands over a backlog a fetch of one partition at a time, which would look 
 would put labels days away from their events.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -21,7 +22,8 @@ POLL_RECORDS = 2000
 _LOOK_AHEAD = 3
 _HELD_RECORDS = 100_000
 _HELD_BYTES = 64 << 20
-_ASK_AFTER_SECONDS = 0.25
+_ASK_EVERY_SECONDS = 1.0
+_ASK_WHILE_WAITING_SECONDS = 0.25
 _partition_of = itemgetter(TOPIC, PARTITION)
 
 
@@ -35,13 +37,15 @@ class _Lane:
     times: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     record_bytes: int = 0
     paused: bool = False
+    stable_end: int = 0
+    """Where its committed records ended when the broker was last asked."""
     open_until: int | None = None
     """A high watermark before which all that is unread belongs to open transactions."""
 
     @property
     def at_end(self) -> bool:
         position, end = self.progress
-        return end is not None and (position >= end or end == self.open_until)
+        return end is not None and position >= self.stable_end and (position >= end or end == self.open_until)
 
     @property
     def awaited(self) -> bool:
@@ -81,7 +85,7 @@ class OrderedInput:
         self._ready: list[Record] = []
         self._ready_from: list[int] = []
         self._last_poll_full = False
-        self._waiting_since = time.monotonic()
+        self._asked, self._waiting_since = -math.inf, math.inf
 
     @property
     def dry(self) -> bool:
@@ -112,6 +116,7 @@ class OrderedInput:
 
     def _fetch(self, seconds: float) -> None:
         records = self._reader.poll(POLL_RECORDS, seconds)
+        backlog_begins = len(records) == POLL_RECORDS and not self._last_poll_full
         self._last_poll_full = len(records) == POLL_RECORDS
         for partition, progress in self._reader.progress().items():
             self._lanes[partition].progress = progress
@@ -123,13 +128,16 @@ class OrderedInput:
             lane.records += run
             lane.times = np.append(lane.times, np.fromiter(self._times_of(run), np.float64, len(run)))
             lane.record_bytes = len(run[len(run) // 2][5] or b"")
-        if any(lane.records for lane in self._lanes.values()):
-            self._merge()
-            self._bound_memory()
-        if self._ready or not any(lane.records for lane in self._lanes.values()):
-            self._waiting_since = time.monotonic()
-        elif time.monotonic() - self._waiting_since > _ASK_AFTER_SECONDS:
-            self._pass_open_transactions()
+        if not any(lane.records for lane in self._lanes.values()):
+            return
+        now = time.monotonic()
+        waited = now - max(self._waiting_since, self._asked) > _ASK_WHILE_WAITING_SECONDS
+        some_idle = any(lane.at_end for lane in self._lanes.values())
+        if waited or (some_idle and (backlog_begins or now - self._asked > _ASK_EVERY_SECONDS)):
+            self._ask_for_ends()
+        self._merge()
+        self._bound_memory()
+        self._waiting_since = math.inf if self._ready else min(self._waiting_since, now)
 
     def _merge(self) -> None:
         lanes = list(self._lanes.values())
@@ -162,11 +170,15 @@ class OrderedInput:
                 self._reader.pause(lane.partition, paused)
                 lane.paused = paused
 
-    def _pass_open_transactions(self) -> None:
-        """A partition whose unread records are all uncommitted has nothing to wait for."""
-        awaited = [at for at, lane in self._lanes.items() if lane.awaited]
-        for partition, stable_end in self._stable_ends(awaited).items():
+    def _ask_for_ends(self) -> None:
+        """The last fetch can mislead in both directions.
+
+        A partition that looks idle may only be on a slower broker. One that looks behind has nothing to wait
+        for if all its unread records belong to open transactions.
+        """
+        for partition, stable_end in self._stable_ends(list(self._lanes)).items():
             lane = self._lanes[partition]
+            lane.stable_end = stable_end
             if lane.progress.position >= stable_end:
                 lane.open_until = lane.progress.end
-        self._waiting_since = time.monotonic()
+        self._asked = time.monotonic()

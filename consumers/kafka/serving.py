@@ -10,7 +10,7 @@ from itertools import count
 
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
-from consumers.kafka.client import Client, KafkaFailure, Membership
+from consumers.kafka.client import Client, KafkaFailure, Membership, insist
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.ordering import POLL_RECORDS, OrderedInput
 from consumers.kafka.positions import describe_reset, starting_positions
@@ -111,7 +111,10 @@ class ShardThread(threading.Thread):
             starts = {partition: shard.positions.offsets[partition] for partition in partitions}
             reader = stack.enter_context(closing(client.reader(config.name, starts)))
             source = OrderedInput(
-                reader, starts, lambda some: client.log_offsets(some, "stable"), shard.pipeline.order_times
+                reader,
+                starts,
+                lambda some: insist(lambda: client.log_offsets(some, "stable")),
+                shard.pipeline.order_times,
             )
             metrics.recovery.observe(seconds := time.monotonic() - started)
             _log.info(

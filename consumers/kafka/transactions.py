@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Membership
+from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Membership, insist
 from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Layout, Names
 from consumers.records import Outputs
@@ -86,7 +86,7 @@ class Committer:
 
     def _check_inputs(self) -> None:
         """A reader goes on at its old offset in a topic that was created again, and says nothing."""
-        found = self._client.topics(self._inputs)
+        found = insist(lambda: self._client.topics(self._inputs))
         for name, topic in self._inputs.items():
             if name not in found or found[name].id != topic.id:
                 raise KafkaFailure(f"the input topic {name} was deleted")

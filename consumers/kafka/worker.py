@@ -10,6 +10,7 @@ from typing import TypeVar
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.kafka.client import Client, Group, KafkaFailure, Membership, connect
+from consumers.kafka.label_placement import check_label_placement
 from consumers.kafka.memory import Housekeeping
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.serving import Context, ShardThread
@@ -43,6 +44,7 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
 
     with suppress(_Stopped), closing(patiently(lambda: connect(settings))) as client:
         layout = patiently(lambda: prepare_topics(client, config))
+        patiently(lambda: check_label_placement(client, config, layout))
         Pipeline(config).warm_up()
         housekeeping.settle()
         names = Names(config.name)

@@ -63,6 +63,17 @@ def _of_shard(values, shard):
     return [value for value in values if orjson.loads(value)["shard"] == shard]
 
 
+def _counts(pipeline):
+    """What does not depend on the order of partitions: records, events, dead letters and repeated labels."""
+    labels = Counter()
+    for sample in pipeline.metrics():
+        if sample.metric.name == "late_labels":
+            labels[sample.labels["learner"]] += sample.value * (
+                sample.labels["outcome"] in ("duplicate", "contradiction")
+            )
+    return pipeline.seq, pipeline.events, pipeline.dead_letters, labels
+
+
 def check(topics, settings, inputs, in_fixed_order):
     """With several partitions a shard, the order of live records is not fixed, so only counts are compared."""
     config = parse_config({**settings, "kafka": {"bootstrap.servers": topics.servers}})
@@ -92,7 +103,7 @@ def check(topics, settings, inputs, in_fixed_order):
             except UserError as error:
                 verdict.differences.append(str(error))
                 continue
-            counts = [(one.seq, one.events, one.dead_letters) for one in (stored, reference)]
+            counts = (_counts(one) for one in (stored, reference))
             verdict.compare(f"the records that shard {shard} applied", *counts)
             if in_fixed_order:
                 verdict.compare(

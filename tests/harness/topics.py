@@ -5,7 +5,6 @@ import uuid
 
 import orjson
 from confluent_kafka import (
-    OFFSET_BEGINNING,
     Consumer,
     ConsumerGroupTopicPartitions,
     KafkaError,
@@ -94,7 +93,7 @@ class Topics:
         """Every committed message, after waiting for `at_least` of them. `check` is called while waiting."""
         count = wait_for(lambda: check() or self.partitions(topic), f"the topic {topic}")
         consumer = self.consumer(**{"enable.partition.eof": True})
-        consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in range(count)])
+        consumer.assign([TopicPartition(topic, p, 0) for p in range(count)])
         messages, ended, deadline = [], set(), time.monotonic() + PATIENCE_SECONDS
         try:
             while len(ended) < count or len(messages) < at_least:

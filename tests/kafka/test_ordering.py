@@ -32,8 +32,8 @@ class Backlog:
         (self.paused.add if paused else self.paused.remove)(partition)
 
 
-def merged(times, seed=0, order_times=None, watch=lambda reader, taken: None):
-    reader, taken = Backlog(times, seed), []
+def merged(times, seed=0, order_times=None, watch=lambda reader, taken: None, reader_class=Backlog):
+    reader, taken = reader_class(times, seed), []
     ends = {partition: len(log) for partition, log in reader.logs.items()}
     source = OrderedInput(reader, reader.at, lambda _: ends, order_times)
     for _ in range(100_000):
@@ -67,6 +67,16 @@ def test_a_wild_timestamp_moves_no_other_record(wild, where, seed):
     times[1][where] = wild
     others = [record[0] for record in merged(times, seed) if record[0] != wild]
     assert others == sorted(others)
+
+
+def test_a_partition_that_only_looks_idle_is_waited_for():
+    class Stale(Backlog):
+        def progress(self):
+            return super().progress() | ({} if self.at["t", 1] else {("t", 1): Progress(0, 0)})
+
+    for seed in range(10):
+        taken = merged([list(range(0, 60, 2)), list(range(1, 60, 2))], seed, reader_class=Stale)
+        assert taken == sorted(taken)
 
 
 def test_the_pipeline_can_supply_the_time():
