@@ -35,4 +35,4 @@ class Plugin:
     name: str
     config: type[Options]
     factory: Callable[[Any], Any]
-    """Takes an instance of `config` and returns a new model."""
+    """Takes an instance of `config` and returns a new model, with the methods of its role."""

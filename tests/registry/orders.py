@@ -112,11 +112,7 @@ def _avro(client, settings):
 
 @cache
 def _pool():
-    import confluent_kafka.schema_registry.confluent.type.decimal_pb2
-    import google.protobuf.timestamp_pb2
-    import google.protobuf.wrappers_pb2
-    import google.type.date_pb2  # noqa: F401
-
+    # The serializer's module has put the standard files into this pool.
     pool = descriptor_pool.Default()
     for text in (PROTO_PLACE, PROTO_ORDER):
         pool.AddSerializedFile(

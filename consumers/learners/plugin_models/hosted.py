@@ -1,0 +1,71 @@
+"""What the learners around a plugin's model have in common."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import orjson
+
+from consumers.errors import UserError
+from consumers.learners.base import Batch, Learner, Results
+from consumers.learners.plugin_models.guard import Failed, Guard
+from consumers.learners.prediction_records import Fields, prediction_records
+from consumers.learners.steps import Steps
+
+
+class Outcome(NamedTuple):
+    answer: Any
+    """None unless the step predicts, and nothing failed."""
+    learned: bool
+    error: str | None
+
+
+class Hosted(Learner):
+    _guard: Guard
+
+    @property
+    def model(self) -> Any:
+        raise UserError(f"{self.name} is a plugin's model; only built-in learners are exported and imported")
+
+    def adopt(self, model: Any) -> None:
+        _ = self.model
+
+    def _take(
+        self,
+        steps: Steps,
+        batch: Batch,
+        results: Results,
+        predict: Callable[..., Any],
+        learn: Callable[..., Any],
+    ) -> Iterator[Outcome]:
+        self._guard.begin(batch, results)
+        for seq, event, predicts, label in zip(
+            steps.seqs, steps.events, steps.predicts.tolist(), steps.labels, strict=True
+        ):
+            yield self._step(
+                int(seq), event, (predict,) if predicts else None, None if label is None else (learn, label)
+            )
+
+    def _step(
+        self, seq: int, event: bytes, predict: tuple[Any, ...] | None, learn: tuple[Any, ...] | None
+    ) -> Outcome:
+        """Each of `predict` and `learn` is a function and its arguments after the event, or None to skip it."""
+        answer, learned, error = None, False, None
+        try:
+            answer = predict and self._guard.call(seq, "predict", predict[0], event, *predict[1:])
+        except Failed as failure:
+            error = str(failure)
+        # Learning is tried all the same: a model may be unable to answer until it has learned.
+        try:
+            if learn:
+                self._guard.call(seq, "learn", learn[0], event, *learn[1:])
+                learned = True
+        except Failed as failure:
+            answer, error = None, error or str(failure)
+        return Outcome(answer, learned, error)
+
+    def _answer_records(self, batch: Batch, rows: slice, answers: list[dict[str, Any]]) -> list[bytes]:
+        """Each answer holds the members that follow `learner` in its record."""
+        members = Fields()
+        members.templates.append(b"%b")
+        members.columns.append([orjson.dumps(answer)[1:-1] for answer in answers])
+        return prediction_records(batch, rows, self.name, self.shard, members) if answers else []
