@@ -5,14 +5,17 @@ import random
 import time
 from itertools import pairwise
 
+import orjson
 import psutil
 
-from benchmarks.measure import cpu_seconds, report, side_by_side
+from benchmarks.deployments import bench
+from benchmarks.measure import cpu_seconds, report
 from stream_nb.storage import pack_parts
 from tests.harness.pipelines import metric, pipeline_of, record
 
 BATCH = 2000
 DELAY = 5000
+START = int(time.time() * 1000) - 600_000
 
 
 def payments(count, fields):
@@ -23,31 +26,43 @@ def payments(count, fields):
         yield {"id": f"payment-{n:012}", **event}, event["field_00"] + chance.gauss(0, 1) > 2
 
 
-def feed(learner, stream):
-    pipeline = pipeline_of({"risk": {"label": "fraud", **learner}}, id="id")
-    for at in range(0, len(stream), BATCH):
-        pipeline.process(stream[at : at + BATCH])
+def service_cost(on, learner, events, labels=()):
+    """CPU microseconds an event on a backlog."""
+    late = {"topic": on.topics.create(), "wait": DELAY + 1000, "assume": "none"}
+    section = {"label": "fraud", "type": learner} | ({"labels": late} if labels else {})
+    with on.deploy({"learners": {"risk": section}}, partitions=1) as deployment:
+        (worker,) = deployment.workers
+        process = psutil.Process(worker.wait_until_ready().process.pid)
+        process.suspend()  # so that both topics are a backlog
+        on.topics.produce(deployment.input, events, lambda n: {"timestamp": START + 2 * n})
+        on.topics.produce(late["topic"], labels, lambda n: {"timestamp": START + 2 * (n + DELAY) + 1})
+        before = deployment.cpu_seconds()
+        process.resume()
+        ends = {deployment.input: [len(events)], late["topic"]: [len(labels)]}
+        worker.wait_for(lambda: all(on.topics.committed(deployment.name, t) == ends[t] for t in ends))
+        seconds = deployment.cpu_seconds() - before
+        assert worker.metric("stream_nb_labels_total") == len(events)
+    return seconds / len(events) * 1e6
 
 
-def cpu(count=60_000):
-    events = list(payments(count, 20))
-    inline = [record({**event, "fraud": fraud}) for event, fraud in events]
-    late = []
-    for n in range(count + DELAY):
-        late += [record(events[n][0])] if n < count else []
-        if n >= DELAY:
-            event, fraud = events[n - DELAY]
-            late.append(record({"id": event["id"], "fraud": fraud}, topic="labels"))
-    del events
-    labels = {"labels": {"wait": DELAY + 1000, "assume": "none"}}
-    for kind in ("boosted_bayes", "naive_bayes"):
-        feed({"type": kind}, inline[:100])
-        own, joined = side_by_side(
-            lambda kind=kind: feed({"type": kind}, inline),
-            lambda kind=kind: feed({"type": kind, **labels}, late),
-        )
-        detail = f"{joined / count * 1e6:.1f} against {own / count * 1e6:.1f} µs, pipeline alone"
-        report(f"{kind}: a late label against one in the event", joined / own, "x", at_most=2, detail=detail)
+def cpu(count=150_000):
+    rows = list(payments(count, 20))
+    inline = [orjson.dumps({**event, "fraud": fraud}) for event, fraud in rows]
+    events = [orjson.dumps(event) for event, _ in rows]
+    labels = [orjson.dumps({"id": event["id"], "fraud": fraud}) for event, fraud in rows]
+    del rows
+    with bench() as on:
+        for learner in ("boosted_bayes", "naive_bayes"):
+            runs = [
+                (service_cost(on, learner, inline), service_cost(on, learner, events, labels))
+                for _ in range(2)
+            ]
+            own, joined = map(min, zip(*runs, strict=True))
+            what, detail = (
+                f"{learner} service: late label / label in the event",
+                f"{joined:.1f} against {own:.1f} µs",
+            )
+            report(what, joined / own, "x", at_most=2, detail=detail)
 
 
 def a_million_waiting():

@@ -100,6 +100,10 @@ class Learner(ABC):
     def restore(self, state: State) -> None:
         """Take over a `to_state`, perhaps one saved under other values of the `adjustable` options."""
 
+    def published_rules(self) -> list[bytes]:
+        """The record of every rule now published."""
+        return []
+
     def retire(self, seq: int) -> list[Message]:
         """Tombstones for the rules that this learner has published, which it now counts as unpublished."""
         return []

@@ -166,6 +166,9 @@ class RulesLearner(Learner):
         self._tally = Tally.from_state(state["tally"])
         self._cut_told_at = int(state["cut_told_at"])
 
+    def published_rules(self) -> list[bytes]:
+        return self._publisher.records()
+
     def retire(self, seq: int) -> list[Message]:
         self._view = None
         return self._publisher.retire(seq)

@@ -82,6 +82,9 @@ class RulePublisher:
         self._clear()
         return messages
 
+    def records(self) -> list[bytes]:
+        return list(self._records.values())
+
     def strongest(self, most: int) -> list[dict[str, Any]]:
         """The published records with the highest leverage."""
         rows = np.lexsort((self._keys, -Columns(self._counts).leverage))[:most]
