@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from consumers.kafka.client import Progress, Reader
+from consumers.pipeline.merging import LOOK_AHEAD, turns
 from consumers.records import PARTITION, TIMESTAMP, TOPIC, Record
 from consumers.state.entries import Partition
 
 POLL_RECORDS = 2000
-_LOOK_AHEAD = 3
 _HELD_RECORDS = 100_000
 _HELD_BYTES = 64 << 20
 _ASK_EVERY_SECONDS = 1.0
@@ -49,19 +49,7 @@ class _Lane:
 
     @property
     def awaited(self) -> bool:
-        return len(self.records) <= _LOOK_AHEAD and not self.at_end
-
-    def turns(self) -> NDArray[np.float64]:
-        """The time at which each record goes, never falling, so that offsets stay in order.
-
-        A record that is later than most of the next three goes with the earliest of them, so a wild timestamp
-        neither parks its partition nor drags it forward. The last three wait for those still to come.
-        """
-        times = np.append(self.times, self.times[-1:].repeat(_LOOK_AHEAD)) if self.at_end else self.times
-        own, a, b, c = times[:-3], times[1:-2], times[2:-1], times[3:]
-        low = np.minimum(a, b)
-        median = np.maximum(low, np.minimum(np.maximum(a, b), c))
-        return np.maximum.accumulate(np.where(own > median, np.minimum(low, c), own))
+        return len(self.records) <= LOOK_AHEAD and not self.at_end
 
 
 class OrderedInput:
@@ -144,13 +132,13 @@ class OrderedInput:
         if any(lane.awaited for lane in lanes):
             return
         lanes = [lane for lane in lanes if lane.records]
-        turns = [lane.turns() for lane in lanes]
-        unfinished = [(turns[n][-1], n) for n, lane in enumerate(lanes) if not lane.at_end]
+        times = [turns(lane.times, at_end=lane.at_end) for lane in lanes]
+        unfinished = [(times[n][-1], n) for n, lane in enumerate(lanes) if not lane.at_end]
         horizon, slowest = min(unfinished, default=(np.inf, len(lanes)))
         counts = [
-            int(t.searchsorted(horizon, "right" if n <= slowest else "left")) for n, t in enumerate(turns)
+            int(t.searchsorted(horizon, "right" if n <= slowest else "left")) for n, t in enumerate(times)
         ]
-        order = np.concatenate([t[:count] for t, count in zip(turns, counts, strict=True)]).argsort(
+        order = np.concatenate([t[:count] for t, count in zip(times, counts, strict=True)]).argsort(
             kind="stable"
         )
         due: list[Record] = []
@@ -165,7 +153,7 @@ class OrderedInput:
         for lane in self._lanes.values():
             held = len(lane.records)
             share = len(self._lanes) * held * max(1 / _HELD_RECORDS, lane.record_bytes / _HELD_BYTES)
-            paused = held > _LOOK_AHEAD and share > (0.5 if lane.paused else 1)
+            paused = held > LOOK_AHEAD and share > (0.5 if lane.paused else 1)
             if paused != lane.paused:
                 self._reader.pause(lane.partition, paused)
                 lane.paused = paused
