@@ -52,8 +52,8 @@ def demo(
             sys.stdout.buffer.flush()
         return
 
-    from consumers.demo import shop
     from consumers.demo.commentary import Commentary
+    from consumers.demo.shop import Shop
     from consumers.status import Status
     from consumers.web.server import PortInUse, serving
 
@@ -66,7 +66,7 @@ def demo(
                 raise typer.BadParameter(f"port {port} is in use", param_hint="--port") from None
             url = stack.enter_context(serving(status, "127.0.0.1", 0))
         commentary.introduce(url, endless=not count)
-        shop.open_shop(status)
-        for batch, outputs in shop.process(batches, status):
-            commentary.follow(batch, outputs)
+        shop = Shop(status)
+        for batch in batches:
+            commentary.follow(shop.serve(batch))
         commentary.conclude()

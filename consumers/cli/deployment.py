@@ -1,15 +1,19 @@
 """What the commands that talk to Kafka share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from consumers.errors import UserError
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from consumers.config.service import ServiceConfig
     from consumers.kafka.settings import KafkaSettings
+
+Model = TypeVar("Model", bound="BaseModel")
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="The YAML configuration.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -26,12 +30,18 @@ def load_deployment(path: Path) -> tuple["ServiceConfig", "KafkaSettings"]:
 
 
 def settings_for(properties: dict[str, str]) -> "KafkaSettings":
+    from consumers.kafka.settings import KafkaSettings
+
+    return validated(KafkaSettings, properties, "kafka")
+
+
+def validated(section: type[Model], values: dict[str, Any], key: str) -> Model:
+    """A section of the configuration that was given as options."""
     from pydantic import ValidationError
 
     from consumers.config.problems import ConfigError, problems_in
-    from consumers.kafka.settings import KafkaSettings
 
     try:
-        return KafkaSettings.model_validate(properties)
+        return section.model_validate(values)
     except ValidationError as error:
-        raise ConfigError(problems_in(error, ("kafka",)), "The command line") from None
+        raise ConfigError(problems_in(error, (key,)), "The command line") from None

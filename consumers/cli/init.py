@@ -44,13 +44,15 @@ def init(
     bootstrap_servers: Annotated[
         str | None, _text("[default: $KAFKA, or 127.0.0.1:9092]", "HOST:PORT")
     ] = None,
+    registry: Annotated[
+        str | None, _text("The schema registry of a topic in Avro or Protobuf.", "URL")
+    ] = None,
     properties: Annotated[
         list[str] | None,
         typer.Option("--property", "-X", metavar="NAME=VALUE", help="A Kafka client property. Repeatable."),
     ] = None,
 ) -> None:
     """Write a commented configuration for a sample of events."""
-    from consumers.files.feeding import events_of
     from consumers.starter.roles import guess_roles
     from consumers.starter.survey import survey
     from consumers.starter.template import Starter
@@ -67,15 +69,13 @@ def init(
     else:
         wanted = Wanted(tuple(filter(None, (label, id, items))), id=id, baskets=(items,) if items else ())
         topic, records = topic or _topic_for(sample), _sample_file(sample, reading, wanted)
-    if not (events := list(events_of(records))):
-        raise UserError(f"{sample} holds no events: JSON objects, or rows under a header.")
-    if len(events) < len(records):
-        _log.warning("%d of the %d records sampled are not events.", len(records) - len(events), len(records))
-
+    events = _events(sample, records, registry)
     fields = survey(events)
     roles = guess_roles(fields, label, id, items)
     name = name or f"{topic[:150]}-nb"
-    text = Starter(sample.name, len(events), fields, roles, name, topic, _without_secrets(kafka)).text()
+    text = Starter(
+        sample.name, len(events), fields, roles, name, topic, _without_secrets(kafka), registry
+    ).text()
     if output is None:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
@@ -83,6 +83,24 @@ def init(
         with output.open("x", encoding="utf-8") as file:
             file.write(text)
         _log.info("Wrote %s. Check its guesses, then: stream-nb check %s --connect", output, output)
+
+
+def _events(sample: Path, records: list["Record"], registry: str | None) -> list[dict[str, Any]]:
+    from consumers.cli.deployment import validated
+    from consumers.config.input import InputSettings
+    from consumers.pipeline.decoding import Decoder
+
+    settings = validated(InputSettings, {"registry": {"url": registry}} if registry else {}, "input")
+    decoded, rejected = Decoder(settings).decode(records) if records else ([], {})
+    events = [event for row, event in enumerate(decoded) if row not in rejected]
+    cause = f" The first: {rejected[min(rejected)][1]}" if rejected else ""
+    if not events:
+        framed = not registry and any(isinstance(one[5], bytes) and one[5][:1] == b"\0" for one in records)
+        advice = " For Avro or Protobuf, add --registry URL." if framed else cause
+        raise UserError(f"{sample} holds no events: JSON objects, or rows under a header.{advice}")
+    if rejected:
+        _log.warning("%d of the %d records sampled are not events.%s", len(rejected), len(records), cause)
+    return events
 
 
 def _topic_for(sample: Path) -> str:

@@ -11,8 +11,10 @@ import typer
 from consumers.cli import logs
 from consumers.cli.check import check, schema
 from consumers.cli.demo import demo
+from consumers.cli.evaluate import evaluate
 from consumers.cli.init import init
 from consumers.cli.mine import mine
+from consumers.cli.plugins import plugins
 from consumers.cli.resend import resend
 from consumers.cli.run import run
 from consumers.cli.send import send
@@ -30,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo, init, check, run, send, tail, resend, mine, schema):
+for command in (demo, init, check, run, send, tail, resend, evaluate, mine, plugins, schema):
     app.command()(command)
 app.add_typer(state)
 

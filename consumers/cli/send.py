@@ -17,6 +17,7 @@ from consumers.errors import UserError
 from consumers.files.options import ReadOptions, Wanted
 
 if TYPE_CHECKING:
+    from consumers.config.service import ServiceConfig
     from consumers.files.blocks import Block
     from consumers.kafka.sending import Outgoing, Sender
 
@@ -48,7 +49,6 @@ def send(
 ) -> None:
     """Feed a file to a topic, as JSON."""
     from consumers.cli.progress import progress
-    from consumers.files.feeding import wanted_by
     from consumers.files.reading import open_input
     from consumers.kafka.browsing import connected
     from consumers.kafka.sending import ensure_topic, sender
@@ -57,10 +57,8 @@ def send(
     if config is not None and bootstrap_servers is None:
         service, settings = load_deployment(config)
         name, topic, partitions = service.name, topic or service.input.topics[0], partitions or service.shards
-        # Events to be scored have no label, and late labels have nothing else.
-        wanted = wanted_by(service)
-        wanted = replace(wanted, required=(), expected=wanted.required)
-        key_field = key or service.input.id
+        wanted = _wanted_on(topic, service)
+        key_field = key or wanted.id
     elif config is None and bootstrap_servers and topic:
         settings = settings_for({"bootstrap.servers": bootstrap_servers})
         name, wanted, key_field = "stream-nb", Wanted(id=key), key
@@ -80,6 +78,20 @@ def send(
     report_sent(sending, topic, source.unit)
     if stop.is_set():
         raise typer.Exit(130)
+
+
+def _wanted_on(topic: str, config: "ServiceConfig") -> Wanted:
+    """No column is required: events that are only to be scored have no label."""
+    from consumers.files.feeding import wanted_by
+
+    for supervision in (learner.supervision for learner in config.learners.values()):
+        if supervision.labels and supervision.labels.topic == topic:
+            source = supervision.labels.source(config.input)
+            return Wanted(
+                expected=tuple(filter(None, (source.id, source.time, supervision.late_label))), id=source.id
+            )
+    wanted = wanted_by(config)
+    return replace(wanted, required=(), expected=wanted.required)
 
 
 def _outgoing(block: "Block", topic: str, key_field: str | None) -> list["Outgoing"]:

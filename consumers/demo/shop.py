@@ -1,17 +1,31 @@
 """The demo's configuration, and the loop that drives its pipeline."""
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections import deque
+from typing import Any, NamedTuple
 
 import orjson
 
 from consumers.config.loading import parse_config
+from consumers.kafka.metrics import LoopMetrics
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import Outputs, Record
 from consumers.status import Status
 
-LEARNERS = {
+LOST_SALE, REVIEW = 15, 4
+"""The price of blocking an honest order, and of a look by a person. Passing a fraud costs its amount."""
+LABEL_DELAY = 300
+BROKEN_EVERY = 4000
+
+LEARNERS: dict[str, dict[str, Any]] = {
+    "risk": {
+        "type": "boosted_bayes",
+        "label": "fraud",
+        "decision": {
+            "loss": {"block": {"true": 0, "false": LOST_SALE}, "pass": {"true": "amount", "false": 0}},
+            "reject_cost": REVIEW,
+        },
+    },
     "bayes": {"type": "naive_bayes", "label": "fraud"},
     "boosted": {"type": "online_adaboost", "label": "fraud"},
     "baskets": {
@@ -23,24 +37,58 @@ LEARNERS = {
         "min_confidence": 0.5,
     },
 }
+"""For orders that carry their label, as those of `--emit` do."""
+_LATE = {"labels": {"topic": "outcomes", "wait": 10 * LABEL_DELAY, "assume": "none"}}
 
 Order = dict[str, Any]
 
 
-def open_shop(status: Status) -> None:
-    pipeline = Pipeline(parse_config({"name": "shop", "input": {"id": "order_id"}, "learners": LEARNERS}))
-    pipeline.warm_up()
-    status.beat()
-    status.pipelines[0], status.ready = pipeline, True
+class Served(NamedTuple):
+    orders: list[Order]
+    ends: list[int]
+    """For each order, the `seq` after it and the records that came with it."""
+    outputs: Outputs
 
 
-def process(batches: Iterable[list[Order]], status: Status) -> Iterator[tuple[list[Order], Outputs]]:
-    pipeline = status.pipelines[0]
-    for batch in batches:
-        now = time.time_ns() // 1_000_000  # as a producer would stamp them
-        records: list[Record] = [
-            (now, "orders", 0, offset, None, orjson.dumps(order), None)
-            for offset, order in enumerate(batch, pipeline.seq)
-        ]
-        yield batch, pipeline.process(records)
+class Shop:
+    """Sends each order without its label, the label later, and now and then a record that is cut short."""
+
+    def __init__(self, status: Status) -> None:
+        learners = {name: each | _LATE if "label" in each else each for name, each in LEARNERS.items()}
+        source = {"topic": "orders", "id": "order_id"}
+        self._pipeline = Pipeline(parse_config({"name": "shop", "input": source, "learners": learners}))
+        self._pipeline.warm_up()
+        self._unreported: deque[Order] = deque()
+        self._offsets = {"orders": 0, "outcomes": 0}
+        self._status, self._metrics = status, LoopMetrics(status.registry)
+        self._metrics.shards_active.set(1)
+        self._metrics.shards_configured.set(1)
+        self._metrics.lag(0, {("orders", 0): 0})  # an order is made only when it can be served
         status.beat()
+        status.pipelines[0], status.ready = self._pipeline, True
+
+    def serve(self, orders: list[Order]) -> Served:
+        started, records, ends = time.time(), list[Record](), []
+
+        def send(topic: str, value: bytes) -> None:
+            records.append((int(started * 1000), topic, 0, self._offsets[topic], None, value, None))
+            self._offsets[topic] += 1
+
+        for order in orders:
+            event = dict(order)
+            self._unreported.append({"order_id": order["order_id"], "fraud": event.pop("fraud")})
+            send("orders", text := orjson.dumps(event))
+            if order["order_id"] % BROKEN_EVERY == 0:
+                send("orders", text[:60])
+            if len(self._unreported) > LABEL_DELAY:
+                send("outcomes", orjson.dumps(self._unreported.popleft()))
+            ends.append(self._pipeline.seq + len(records))
+        outputs = self._pipeline.process(records)
+        self._metrics.committed(0, [outputs], time.time() - started)
+        self._status.beat()
+        return Served(orders, ends, outputs)
+
+
+def loss_of(action: str, order: Order) -> float:
+    losses = {"block": (LOST_SALE, 0), "pass": (0, order["amount"]), "reject": (REVIEW, REVIEW)}
+    return float(losses[action][order["fraud"]])

@@ -25,6 +25,7 @@ def wanted_by(config: ServiceConfig) -> Wanted:
     named = [
         name for each in sections for key in ("types", "include", "exclude") for name in each.get(key) or ()
     ]
+    named += [learner.supervision.label for learner in config.learners.values()]  # late ones may be absent
     return Wanted(
         required=tuple(config.fields_read()),
         optional=tuple(name for name in named if isinstance(name, str)),

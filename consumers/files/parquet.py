@@ -1,13 +1,9 @@
 """Parquet. Each row becomes the JSON that a producer would send for it."""
 
-import base64
 from collections.abc import Iterator
-from datetime import timedelta
-from decimal import Decimal
 from itertools import count
 from typing import IO, Any
 
-import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,6 +11,7 @@ from consumers.errors import UserError
 from consumers.files.blocks import Block, records_of
 from consumers.files.columns import match_columns
 from consumers.files.options import Wanted
+from consumers.json_twin import json_twin
 
 CELLS_PER_BLOCK = 40_000
 PANDAS_INDEX = "__index_level_"
@@ -40,12 +37,11 @@ class ParquetRows:
 
     def __iter__(self) -> Iterator[Block]:
         size = max(CELLS_PER_BLOCK // max(len(self.columns), 1), 1)
-        options = orjson.OPT_NAIVE_UTC | orjson.OPT_NON_STR_KEYS
         try:
             for batch in self._file.iter_batches(size, use_threads=False):
                 cells = [_values(batch[column]) for column in self._stored]
                 rows = (dict(zip(self.columns, row, strict=True)) for row in zip(*cells, strict=True))
-                values = [orjson.dumps(row, _as_json, options) for row in rows]
+                values = list(map(json_twin, rows))
                 first, self._rows_read = self._rows_read + 1, self._rows_read + len(values)
                 yield Block(records_of(self._name, count(first), values))
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -61,13 +57,3 @@ def _values(column: Any) -> list[Any]:
     if column.null_count == 0 and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
         return list(column.to_numpy().tolist())
     return list(column.to_pylist(maps_as_pydicts="lossy"))
-
-
-def _as_json(value: object) -> object:
-    if isinstance(value, Decimal):
-        return int(value) if value == int(value) and abs(value) < 2**63 else float(value)
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    return str(value)

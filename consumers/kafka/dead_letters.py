@@ -46,4 +46,5 @@ class StoredLetter(NamedTuple):
         line = {"seq": number("seq"), "shard": number("shard"), "source": source}
         cause = {name: self.facts.get(name) for name in ("kind", "reason")}
         cut = {"cut_from_bytes": size} if (size := number("cut-from-bytes")) else {}
-        return line | cause | cut | as_text("key", self.key) | as_text("value", self.value)
+        headers = {"headers": [{"name": name} | as_text("value", text) for name, text in self.headers or ()]}
+        return line | cause | cut | as_text("key", self.key) | as_text("value", self.value) | headers

@@ -43,7 +43,7 @@ def _facts(restored: Restored, config: ServiceConfig) -> dict[str, Any]:
     return {
         "seq": pipeline.seq,
         "events": pipeline.events,
-        "dead_letters": pipeline.dead_letters.total(),
+        "dead_letters": pipeline.activity.dead_letters.total(),
         "snapshot": {
             "seq": restored.snapshot_seq,
             "bytes": restored.snapshot_bytes,

@@ -59,6 +59,12 @@ class _Survey:
                 self._require("group", name, GROUP_RIGHTS)
                 notes.append("may be used")
         self._transactions()
+        if config.input.registry:
+            with self._step("schema registry") as notes:
+                from consumers.registry.schemas import Schemas  # needs the extra
+
+                Schemas(config.input.registry).check()
+                notes.append("it answers")
         if all(name in self._topics for name in inputs):
             with self._step("layout") as notes:
                 check_sharing(

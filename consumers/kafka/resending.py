@@ -88,13 +88,14 @@ def _from_file(path: Path, inputs: dict[str, int], first_topic: str) -> Iterator
                 topic, number = (
                     (source["topic"], source["partition"]) if "shard" in line else (first_topic, None)
                 )
+                headers = [(str(each["name"]), from_text("value", each)) for each in line.get("headers", ())]
                 usable = topic in inputs and value is not None and "cut_from_bytes" not in line
             except (KeyError, TypeError, ValueError):
                 raise UserError(
                     f"Line {record[3]} of {file.name} is not a dead letter. Nothing was sent."
                 ) from None
             yield (
-                Outgoing(topic, value, key, _partition(number, inputs[topic]), None, record[3])
+                Outgoing(topic, value, key, _partition(number, inputs[topic]), headers, record[3])
                 if usable
                 else None
             )

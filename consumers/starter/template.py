@@ -28,6 +28,7 @@ class Starter:
     topic: str
     kafka: dict[str, str]
     """Values as the configuration is to hold them, references included."""
+    registry: str | None
 
     def text(self) -> str:
         parts = (self._findings(), self._service(), ["learners:", *self._classifier(), *self._miner()])
@@ -52,6 +53,8 @@ class Starter:
         yield from (f"  {_quoted(key)}: {json.dumps(value)}" for key, value in self.kafka.items())
         yield "input:"
         yield f"  topic: {_quoted(self.topic)}"
+        if self.registry:
+            yield f"  registry: {{url: {_quoted(self.registry)}}}"
         if roles.features:
             yield _line(f"  features: {_quoted(roles.features)}", "the rest of the event is its envelope")
         if roles.id:

@@ -99,6 +99,15 @@ def test_send_takes_a_table_with_no_label_but_not_a_misspelt_one(stream_nb, conf
     assert topics.read_json(topic) == [{"order_id": 1, "amount": 2.5}]
 
 
+def test_send_feeds_a_label_topic_under_the_keys_of_the_events(stream_nb, configured, topics, tmp_path):
+    path, _, _ = configured()
+    config, topic = yaml.safe_load(path.read_text()), topics.unique_name()
+    config["learners"]["risk"]["labels"] = {"topic": topic, "id": "ref", "wait": 10, "assume": "none"}
+    (tmp_path / "a.csv").write_text("Ref,Fraud\n7,yes\n")
+    stream_nb("send", tmp_path / "a.csv", "-c", write_config(tmp_path, config), "--topic", topic)
+    assert [(each.key(), each.value()) for each in topics.read(topic)] == [(b"7", b'{"ref":7,"fraud":"yes"}')]
+
+
 def test_init_samples_a_topic(stream_nb, topics):
     topic = topics.create(3)
     topics.produce(topic, islice(orders(), 300))

@@ -135,6 +135,27 @@ def test_a_bad_configuration_lists_its_problems(run, tmp_path):
     assert "input.idd" in result.err and "learners.risk.type" in result.err
 
 
+def test_late_labels_in_a_second_file(run, tmp_path):
+    learners = {"risk": RISK["risk"] | {"labels": {"wait": "1h", "assume": "none"}}}
+    (tmp_path / "a.csv").write_text("order_id,at,x\n1,10,a\n2,20,a\n3,40,a\n")
+    (tmp_path / "b.csv").write_text("Order ID;At;Fraud\n1;30;yes\nshort\n")
+    options = {"learners": learners, "source": {"id": "order_id", "time": "at"}}
+    errors = run(tmp_path / "a.csv", "--labels", tmp_path / "b.csv", **options).err
+    assert [each["prediction"] for each in predictions(tmp_path)] == [None, None, "yes"]
+    assert "1 record could not be used" in errors and "line 3 of b.csv" in errors
+    assert (
+        "would be overwritten"
+        in run(
+            tmp_path / "a.csv",
+            "--labels",
+            (tmp_path / "b.csv").replace(tmp_path / "out" / "rules.jsonl"),
+            code=1,
+            **options,
+        ).err
+    )
+    assert "no --labels" in run(tmp_path / "a.csv", **options).err
+
+
 def test_json_logs(run, tmp_path):
     result = run(tmp_path / "absent.csv", "--log-format", "json", code=1)
     assert json.loads(result.err)["level"] == "error"

@@ -16,7 +16,7 @@ from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.errors import UserError
 from consumers.kafka.adapters import properties
-from consumers.kafka.adapters.kafka_python_login import check_tls_files, explaining_bootstrap
+from consumers.kafka.adapters.kafka_python_login import check_login, explaining_bootstrap
 from consumers.kafka.client import (
     OFFSET_MARK,
     REQUEST_SECONDS,
@@ -64,7 +64,7 @@ def _translated(settings: KafkaSettings) -> Iterator[None]:
 
 def _open(settings: KafkaSettings, role: str, own: properties.Properties, **more: Any) -> Any:
     arguments = {"bootstrap_timeout_ms": _REQUEST_MS, **more, **properties.in_kafka_python(own, role)}
-    check_tls_files(arguments)
+    check_login(arguments)
     with _translated(settings), explaining_bootstrap(settings):
         return getattr(kafka, role)(**arguments)
 

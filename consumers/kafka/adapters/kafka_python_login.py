@@ -13,7 +13,11 @@ from consumers.kafka.client import KafkaFailure, is_for_the_operator, is_refused
 from consumers.kafka.settings import KafkaSettings
 
 
-def check_tls_files(arguments: dict[str, Any]) -> None:
+def check_login(arguments: dict[str, Any]) -> None:
+    """Refuse the settings that the library would keep trying with."""
+    with_password = str(arguments.get("sasl_mechanism")).startswith(("PLAIN", "SCRAM"))
+    if with_password and not (arguments.get("sasl_plain_username") and arguments.get("sasl_plain_password")):
+        raise UserError("Kafka: sasl.username and sasl.password must be set")
     context, subject = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "ssl.ca.location"
     try:
         if authorities := arguments.get("ssl_cafile"):
@@ -56,7 +60,4 @@ def explaining_bootstrap(settings: KafkaSettings) -> Iterator[None]:
 
 
 def _lasts(cause: Exception) -> bool:
-    incomplete_settings = type(cause) in (AssertionError, ValueError)
-    return (
-        incomplete_settings or is_for_the_operator(type(cause).__name__) or is_refused_certificate(str(cause))
-    )
+    return is_for_the_operator(type(cause).__name__) or is_refused_certificate(str(cause))
