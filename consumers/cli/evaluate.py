@@ -22,7 +22,7 @@ def _named(metavar: str, help: str) -> Any:
 def evaluate(
     file: Annotated[Path, Argument(metavar="FILE", help="Events in the order they came; - is a pipe.")],
     reading: ReadOptions,
-    further_learners: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    further_learners: Annotated[list[str] | None, Argument(hidden=True, metavar="TYPE")] = None,
     label: Annotated[str | None, _named("COLUMN", "The field that holds the right answer.")] = None,
     learner: Annotated[
         list[str] | None, _named("TYPE", "The learner to try. Name several to compare.")

@@ -77,17 +77,19 @@ def _calibration(axes: Axes, trials: list[Trial]) -> None:
 
 
 def _costs(axes: Axes, results: list[dict[str, Any]]) -> None:
-    """Each learner in its colour, then the fixed actions, once if they cost all the learners the same."""
-    realised, fixed = [], {}
-    for place, result in enumerate(results):
+    """Each learner has its own bars for the fixed actions, since it may have costed other events."""
+    places: list[int] = []
+    names: list[str] = []
+    for number, result in enumerate(results):
         decisions = result.get("decisions", {})
         if events := decisions.get("costed_events"):
-            realised.append((result["learner"], decisions["realised_cost"] / events, f"C{place}"))
-            for action, cost in decisions["fixed_action_costs"].items():
-                fixed[f"always {action}", cost / events, _GREY] = None
-    names, costs, colours = zip(*realised, *fixed, strict=True)
-    axes.bar_label(
-        axes.barh(range(len(names)), costs, color=colours, tick_label=names), fmt="%.4g", padding=3
-    )
-    axes.invert_yaxis()
+            fixed, first = decisions["fixed_action_costs"], places[-1] + 2 if places else 0
+            group = range(first, first + 1 + len(fixed))
+            costs = [cost / events for cost in (decisions["realised_cost"], *fixed.values())]
+            bars = axes.bar(group, costs, color=[f"C{number}", *[_GREY] * len(fixed)])
+            axes.bar_label(bars, fmt="%.4g", padding=2)
+            places += group
+            names += ["decided", *(f"always\n{action}" for action in fixed)]
+    axes.set_xticks(places, names)
+    axes.margins(y=0.15)
     axes.set(title="Cost per event")
