@@ -1,15 +1,25 @@
 """The routes."""
 
+from pathlib import Path
+from typing import Any
+
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from consumers.status import Status
+from consumers.web.api import Api
+from consumers.web.replies import Refusal, whole_number
+from consumers.web.sampler import Sampler
+from consumers.web.stream import events
+
+_FOLDER = Path(__file__).parent
 
 
-def build_app(status: Status) -> Starlette:
+def build_app(status: Status, sampler: Sampler) -> Starlette:
     # Not a coroutine: it waits for each pipeline's lock in a thread, so that the health checks still answer.
     def metrics(request: Request) -> Response:
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
@@ -21,7 +31,27 @@ def build_app(status: Status) -> Starlette:
     async def readyz(request: Request) -> Response:
         return _verdict(None if status.ready else "starting")
 
-    return Starlette(routes=[Route(f"/{route.__name__}", route) for route in (metrics, healthz, readyz)])
+    async def page(request: Request) -> Response:
+        return HTMLResponse((_FOLDER / "page.html").read_bytes())
+
+    async def stream(request: Request) -> Response:
+        shard = whole_number(request, "shard", 0) if "shard" in request.query_params else None
+        unbuffered = {"x-accel-buffering": "no"}
+        return StreamingResponse(events(status, sampler, shard), 200, unbuffered, "text/event-stream")
+
+    async def refuse(request: Request, refusal: Any) -> Response:
+        return Refusal.response(refusal)
+
+    api = Api(status, sampler)
+    routes = [
+        Route("/api/predict", api.predict, methods=["POST"]),
+        Route("/api/recent-event", api.recent_event),
+        *(Route(f"/api/{route.__name__}", route) for route in (api.rules, api.alerts, stream)),
+        *(Route(f"/{route.__name__}", route) for route in (metrics, healthz, readyz)),
+        Route("/", page, methods=["GET", "POST"]),  # a second tab's sign-in form may post here
+        Mount("/static", StaticFiles(directory=_FOLDER / "static")),
+    ]
+    return Starlette(routes=routes, exception_handlers={Refusal: refuse})
 
 
 def _verdict(problem: str | None) -> Response:

@@ -1,0 +1,124 @@
+"""The JSON API. Whatever reads a pipeline does so in a thread, between two batches."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from consumers.errors import UserError
+from consumers.records import VALUE
+from consumers.status import Status
+from consumers.web.replies import Refusal, body_of, json_response, one_of, whole_number
+from consumers.web.rule_search import SORTS, RuleSearch
+from consumers.web.sampler import Sampler
+from consumers.web.shard_view import between_batches
+
+if TYPE_CHECKING:
+    from consumers.pipeline.pipeline import Pipeline
+
+MOST_RULES = 10_000
+
+
+class Api:
+    def __init__(self, status: Status, sampler: Sampler) -> None:
+        self._status, self._sampler = status, sampler
+        self._rules = RuleSearch()
+        # One caller at a time competes with the consumer for its lock, however many there are.
+        self._turn = asyncio.Lock()
+
+    async def predict(self, request: Request) -> Response:
+        from consumers.pipeline.limits import MAX_RECORD_BYTES  # loads NumPy, which the start can do without
+
+        event = _event_in(await body_of(request, MAX_RECORD_BYTES))
+
+        def score(pipeline: "Pipeline") -> dict[str, Any]:
+            with between_batches(pipeline):
+                return {"seq": pipeline.seq, "learners": pipeline.try_event(event)}
+
+        return await self._answer(request, score)
+
+    async def rules(self, request: Request) -> Response:
+        text, sort = request.query_params.get("q", ""), one_of(request, "sort", SORTS)
+        descending = one_of(request, "order", ("desc", "asc")) == "desc"
+        offset, limit = whole_number(request, "offset", 0), whole_number(request, "limit", 1000, MOST_RULES)
+        with_history = one_of(request, "history", ("false", "true")) == "true"
+
+        def search(pipeline: "Pipeline") -> dict[str, Any]:
+            found = self._rules.find(pipeline, _learner(request, pipeline), text, sort, descending)
+            rules = list(map(orjson.loads, found[offset : offset + limit]))
+            for rule in rules if with_history else ():
+                rule["history"] = self._sampler.rule_history(pipeline.shard, rule["id"])
+            return {"total": len(found), "rules": rules}
+
+        return await self._answer(request, search)
+
+    async def alerts(self, request: Request) -> Response:
+        kind, limit = request.query_params.get("kind"), whole_number(request, "limit", 200)
+
+        def recent(pipeline: "Pipeline") -> dict[str, Any]:
+            learner = _learner(request, pipeline)
+            with between_batches(pipeline):
+                records = list(pipeline.activity.recent_alerts)
+            alerts = map(orjson.loads, reversed(records))
+            found = [
+                one for one in alerts if learner in (None, one["learner"]) and kind in (None, one["kind"])
+            ]
+            return {"total": len(found), "alerts": found[:limit]}
+
+        return await self._answer(request, recent)
+
+    async def recent_event(self, request: Request) -> Response:
+        """The last event, a field to a line, for the page's box."""
+
+        def last(pipeline: "Pipeline") -> dict[str, Any]:
+            record = pipeline.activity.last_event
+            if record is None or not isinstance(value := record[VALUE], bytes):
+                raise Refusal(404, "No event has come since this worker took the shard.")
+            fields = (
+                json.dumps(dict([field]), ensure_ascii=False)[1:-1] for field in _event_in(value).items()
+            )
+            return {"text": "{\n  " + ",\n  ".join(fields) + "\n}"}
+
+        return await self._answer(request, last)
+
+    async def _answer(self, request: Request, read: Callable[["Pipeline"], dict[str, Any]]) -> Response:
+        shard = whole_number(request, "shard", 0)
+        async with self._turn:
+            if (pipeline := self._status.pipelines.get(shard)) is None:
+                raise Refusal(503, f"This worker does not serve shard {shard}: {self._what_it_does()}.")
+            try:
+                return json_response({"shard": shard, **await run_in_threadpool(read, pipeline)})
+            except UserError as error:
+                raise Refusal(400, str(error)) from None
+            except TimeoutError:
+                raise Refusal(503, f"Shard {shard} is busy with a batch. Try again.") from None
+
+    def _what_it_does(self) -> str:
+        if served := sorted(self._status.pipelines):
+            return f"it serves {', '.join(map(str, served))}"
+        return "it is a standby" if self._status.ready else "it is starting"
+
+
+def _event_in(body: bytes) -> dict[str, Any]:
+    try:
+        event = orjson.loads(body.decode("utf-8-sig"))
+        orjson.dumps(event)
+    except ValueError as error:
+        raise Refusal(400, f"The event is not JSON: {error}") from None
+    except orjson.JSONEncodeError:
+        raise Refusal(400, "The event is nested too deeply.") from None
+    if not isinstance(event, dict):
+        raise Refusal(400, "The event should be one JSON object.")
+    return event
+
+
+def _learner(request: Request, pipeline: "Pipeline") -> str | None:
+    name = request.query_params.get("learner")
+    if name is not None and name not in pipeline.learners:
+        raise Refusal(404, f"There is no such learner. The learners are {', '.join(pipeline.learners)}.")
+    return name

@@ -1,0 +1,48 @@
+"""The server-sent events of one browser.
+
+Nothing is queued for it: when it can take more, it gets what differs in the latest frame.
+"""
+
+import asyncio
+import time
+from bisect import bisect_right
+from collections.abc import AsyncIterator
+from operator import attrgetter
+
+from consumers.status import Status
+from consumers.web.replies import as_json
+from consumers.web.sampler import Sampler
+from consumers.web.shard_view import Frame
+
+_LOOK_SECONDS = 0.25
+_HEARTBEAT_SECONDS = 3.0
+
+
+async def events(status: Status, sampler: Sampler, wanted: int | None) -> AsyncIterator[bytes]:
+    """Each update ends with a `worker` event. Without a `wanted` shard, it follows the first one served."""
+    shard, sent, worker, spoke_at = wanted, Frame({}, ()), b"", 0.0
+    while not sampler.closed.is_set():
+        served = sorted(status.pipelines)
+        if wanted is None and served and shard not in served:
+            shard, sent = served[0], Frame({}, ())
+        frame = None if shard is None else sampler.watch(shard)
+        update = b""
+        if frame and frame is not sent:
+            update, sent = _changes(sent, frame), frame
+        state = {"shard": shard, "served": served, "ready": status.ready, "problem": status.unhealthy()}
+        before, worker = worker, _event("worker", as_json(state))
+        if update or worker != before or time.monotonic() - spoke_at > _HEARTBEAT_SECONDS:
+            yield update + worker
+            spoke_at = time.monotonic()
+        await asyncio.sleep(_LOOK_SECONDS)
+
+
+def _changes(old: Frame, new: Frame) -> bytes:
+    changed = [_event(key[0], json) for key, json in new.parts.items() if old.parts.get(key) != json]
+    first = bisect_right(new.points, old.points[-1].time, key=attrgetter("time")) if old.points else 0
+    points = b"[%b]" % b",".join(point.json for point in new.points[first:])
+    return b"".join([*changed, _event("points", points)])
+
+
+def _event(name: str, json: bytes) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (name.encode(), json)
