@@ -47,7 +47,7 @@ def command_seconds(*arguments):
 
 
 def command():
-    file, rows = data_file("streams/electricity.csv.gz"), list(zip(*read_stream("electricity"), strict=True))
+    file, rows = data_file("streams/weather.csv.gz"), list(zip(*read_stream("weather"), strict=True))
     start = min(command_seconds(file, "--rows", 10) for _ in range(2))
     report("evaluate, starting up", start, "s")
     [theirs] = side_by_side(
@@ -56,7 +56,7 @@ def command():
     for delay in (0, 500):
         ours = min(command_seconds(file, "--delay", delay) for _ in range(2)) - start
         detail = f"river's ARF, rows in memory, no delay: {1e6 * theirs / len(rows):.0f} µs"
-        report(f"evaluate, a row of electricity, delay {delay}", 1e6 * ours / len(rows), "µs", detail=detail)
+        report(f"evaluate, a row of weather, delay {delay}", 1e6 * ours / len(rows), "µs", detail=detail)
 
 
 def main():

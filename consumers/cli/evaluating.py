@@ -123,9 +123,7 @@ def _check_labels(trial: Trial, fields: list[str], file: str) -> None:
     label, decision = learner.supervision.label or "", learner.supervision.decision
     late = learner.view().get("late")
     if not learner.scoreboard.scored:
-        if late and (
-            late["events"]["labelled"] or late["labels"]["joined"] or learner.supervision.labels.assumed
-        ):
+        if late and late["pending"] and (settings := learner.supervision.labels) and settings.assumed:
             raise UserError(f"{file} ends before any event's wait for its label does. Shorten `labels.wait`.")
         hint = "" if label in fields else f" {suggestion(label, fields)}"
         raise UserError(f"No event of {file} got a label `{label}`.{hint}")
@@ -133,6 +131,11 @@ def _check_labels(trial: Trial, fields: list[str], file: str) -> None:
         _log.warning("Not all waiting events fitted in memory, so %s is scored on a sample.", learner.name)
     if len(learner.classes) < 2:
         _log.warning("Every label is %r, so there was nothing to predict.", learner.classes[0])
+    spellings: dict[str, str] = {}
+    for name in learner.classes:
+        if (twin := spellings.setdefault(name.casefold().strip().rstrip("."), name)) != name:
+            _log.warning("The labels %r and %r count as different classes.", twin, name)
+            break
     if decision and (unpriced := set(learner.classes).difference(*decision.loss.values())):
         _log.warning(
             "The losses of %s have no class %r, so its events are not costed.", learner.name, min(unpriced)

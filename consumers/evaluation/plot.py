@@ -13,7 +13,7 @@ from consumers.evaluation.trial import Evaluation, Trial
 _WINDOWS_IN_A_FILE = 25
 _FEWEST_LABELS_IN_A_BIN = 10
 _GREY = "0.55"
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,  # a `$` in a name is text
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -129,6 +129,11 @@ def test_a_class_that_the_losses_lack_is_named(stream_nb, file):
     )
 
 
+def test_labels_that_differ_only_in_spelling_are_named(stream_nb, tmp_path):
+    file = write_lines(tmp_path / "typed.jsonl", [{"kind": kind} for kind in ("1", "-1", "Yes", "yes.")])
+    assert "'Yes' and 'yes.' count as different classes" in stream_nb("evaluate", file, *BAYES).err
+
+
 def test_a_delay_hides_the_configured_id_and_survives_its_repeats(evaluate, file, tmp_path):
     leaky = write_lines(tmp_path / "ids.jsonl", [row | {"id": row["kind"]} for row in ROWS])
     learners = {"naive_bayes": {"type": "naive_bayes", "label": "kind"}}
