@@ -20,6 +20,8 @@ class ServiceConfig(Section):
     http: HttpSettings = HttpSettings()
     secret: SecretStr | None = Field(default=None, min_length=16)
     """Signs the state of learners that can only be pickled."""
+    old_secret: SecretStr | None = Field(default=None, min_length=16)
+    """Still opens the state that it signed, while `secret` is being changed."""
     learners: dict[str, InstanceOf[LearnerConfig]] = {}
 
     @property
