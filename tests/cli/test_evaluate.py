@@ -174,7 +174,7 @@ def test_plots(stream_nb, tmp_path):
         "evaluate", file, *BAYES, "--loss", "a:fraud=0,ok=1;b:fraud=9,ok=0", "--plot", tmp_path / "p.svg"
     )
     assert ElementTree.parse(tmp_path / "p.svg").getroot().tag.endswith("svg")
-    assert all(text in (tmp_path / "p.svg").read_text() for text in ("always b", "naive_bayes", "$\\oops$"))
+    assert all(text in (tmp_path / "p.svg").read_text() for text in ("Cost per event", "naive_bayes", "$\\oops$"))
 
 
 @pytest.mark.parametrize(
