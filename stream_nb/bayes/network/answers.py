@@ -52,6 +52,8 @@ class StructureChange:
     """The rise in log likelihood over the window, in nats an event."""
     events: int
     """In the window."""
+    learned: int
+    """Events in all."""
     settled: bool
     """Whether the window had been filled before, so that the change is in the stream."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from os import PathLike
 from threading import RLock
@@ -21,12 +21,13 @@ from stream_nb.bayes.network.answers import (
     Stretch,
     StructureChange,
 )
+from stream_nb.bayes.network.arrays import UNKNOWN
 from stream_nb.bayes.network.bif import read_bif
 from stream_nb.bayes.network.definition import Definition, Table, parents_from
 from stream_nb.bayes.network.model import Model, check_strength
 from stream_nb.bayes.network.questions import Evidence
 from stream_nb.bayes.network.settings import HEAVIEST, Settings
-from stream_nb.bayes.network.stream import Stream
+from stream_nb.bayes.network.stream import Asking, Stream
 from stream_nb.bayes.network.structure import edges_of, refresh_structure, schedule_search
 from stream_nb.features.packing import Event
 from stream_nb.storage import State, Stored
@@ -50,7 +51,7 @@ class BayesNet(Stored):
     structure
         How to learn the structure: "chow_liu" (the default), "tan" (the default with a `label`) or "graph".
     label
-        The variable that "tan" is built around. `process_many` never uses it as evidence.
+        The variable that "tan" is built around.
     window, refresh
         The structure is sought in the last `window` events, every `refresh` events (half a window by default).
     max_parents
@@ -145,9 +146,9 @@ class BayesNet(Stored):
     @classmethod
     def from_bif(cls, path: str | PathLike[str], strength: float = STRENGTH, **options: Any) -> Self:
         """Read a .bif or .bif.gz file. Each row of its tables is worth `strength` events."""
-        label = options.get("label")
-        net = cls(edges=[], tables=None if label is None else {label: {"any": 1}}, **options)
-        net._start(net.settings)
+        label = options.pop("label", None)
+        net = cls(edges=[], **options)
+        net._start(replace(net.settings, label=label))
         net._define(read_bif(path, net.settings.table_cells), strength)
         return net
 
@@ -207,10 +208,12 @@ class BayesNet(Stored):
         w: ArrayLike = 1.0,
         asked: ArrayLike = True,
         surprise: bool = True,
+        withheld: str | None = None,
     ) -> list[Stretch]:
         """For each event in turn: if it is `asked`, each target's posterior given its other fields; then learn it.
 
-        A state that has not been learned is no evidence, but adds to the surprise.
+        A state that has not been learned is no evidence, but adds to the surprise. The `withheld` variable is
+        learned, but is never evidence.
         """
         events = list(xs)
         weights, flags = np.empty(len(events)), np.empty(len(events), np.bool_)
@@ -221,7 +224,8 @@ class BayesNet(Stored):
             if not hasattr(kind, "items"):
                 raise TypeError(f"an event is a dict of fields, not {kind.__name__}")
         with self._lock:
-            return list(self._stream.run(events, weights, flags, _names(targets), surprise))
+            hidden = UNKNOWN if withheld is None else self._model.node(withheld)
+            return list(self._stream.run(events, weights, flags, Asking(_names(targets), surprise, hidden)))
 
     def refresh_structure(self) -> StructureChange | None:
         """Take the best structure for the window now, however small the gain."""

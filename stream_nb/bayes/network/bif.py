@@ -25,7 +25,9 @@ def read_bif(path: str | PathLike[str], most_cells: int) -> Definition:
     """The network in a file, gzipped or not. Raises `ValueError` with the line of any fault."""
     try:
         with open(path, "rb") as file:
-            data = (gzip.open(file) if file.peek(2).startswith(_GZIP) else file).read(_LONGEST_FILE + 1)
+            data = (gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file).read(
+                _LONGEST_FILE + 1
+            )
         if len(data) > _LONGEST_FILE:
             raise ValueError(f"it holds over {_LONGEST_FILE >> 20} MB of text")
         return _Parser(data.decode("utf-8-sig"), most_cells).network()

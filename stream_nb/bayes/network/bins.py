@@ -1,6 +1,7 @@
 """The states of a numeric variable: the bins between the quantile edges that all the learners use."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -57,9 +58,7 @@ def bin_names(edges: Array) -> list[str]:
         texts = [f"{cut:.{digits}g}" for cut in cuts]
         if len(set(texts)) == len(set(cuts)):
             break
-    inner = [
-        f"={low}" if low == high else f"{low}..{high}" for low, high in zip(texts, texts[1:], strict=False)
-    ]
+    inner = [f"={low}" if low == high else f"{low}..{high}" for low, high in pairwise(texts)]
     return [("<" if texts[1:2] == texts[:1] else "<=") + texts[0], *inner, f">{texts[-1]}"]
 
 

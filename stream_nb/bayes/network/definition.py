@@ -36,7 +36,7 @@ class Definition:
                 raise TypeError(f"a variable is named by a string, not by {name!r}")
             if len(parents) > MOST_PARENTS:
                 raise ValueError(f"{name!r} has {len(parents)} parents, and the limit is {MOST_PARENTS}")
-        refuse_cycles(self.parents)
+        refuse_cycles((parent, name) for name, parents in self.parents.items() for parent in parents)
 
 
 def parents_from(edges: Iterable[Sequence[str]]) -> dict[str, list[str]]:

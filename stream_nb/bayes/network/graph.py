@@ -1,14 +1,17 @@
 """Directed graphs, each given as the parents of every node."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 Parents = Sequence[Collection[int]]
 
 
-def refuse_cycles(parents: Mapping[str, Iterable[str]]) -> None:
+def refuse_cycles(edges: Iterable[tuple[str, str]]) -> None:
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for parent, child in edges:
+        sorter.add(child, parent)
     try:
-        TopologicalSorter(parents).prepare()
+        sorter.prepare()
     except CycleError as error:
         raise ValueError(f"the edges form a cycle: {' -> '.join(error.args[1])}") from None
 

@@ -43,7 +43,6 @@ class Rows(NamedTuple):
 
 def new_rows(values: Array, weights: Array, asked: Array, questions: list[int], width: int) -> Rows:
     cursor = np.zeros(1, CURSOR)
-    cursor["withheld"] = UNKNOWN
     return Rows(cursor, values, weights, asked, np.array(questions, np.int64), np.zeros((len(values), width)))
 
 

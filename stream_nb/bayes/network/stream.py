@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from stream_nb.features.lean import Array, Pinned
 from stream_nb.features.packing import Event
 
 _LONGEST_RUN = 2048
+
+
+class Asking(NamedTuple):
+    targets: Sequence[str]
+    surprise: bool
+    withheld: int
 
 
 class Stream:
@@ -43,9 +49,7 @@ class Stream:
         self._model.review_bins()
         return search_if_due(self._model)
 
-    def run(
-        self, xs: Sequence[Event], weights: Array, asked: Array, targets: Sequence[str], surprise: bool
-    ) -> Iterator[Stretch]:
+    def run(self, xs: Sequence[Event], weights: Array, asked: Array, asking: Asking) -> Iterator[Stretch]:
         """Answer each event if it is `asked`, and then learn it if it has a weight."""
         start, learns = 0, (weights > 0).tolist()
         while start < len(xs):
@@ -61,26 +65,23 @@ class Stream:
             known[-1] *= not novel
             while start < end:
                 left = slice(start - end, None)
-                stretch = self._stretch(start, values[left], known[left], asked[start:end], targets, surprise)
+                stretch = self._stretch(start, values[left], known[left], asked[start:end], asking)
                 start = stretch.rows.stop
                 if novel and start == end:
                     stretch = stretch._replace(change=self.learn(xs[end - 1], float(weights[end - 1])))
                 yield stretch
 
-    def _stretch(
-        self, start: int, values: Array, weights: Array, asked: Array, targets: Sequence[str], surprise: bool
-    ) -> Stretch:
+    def _stretch(self, start: int, values: Array, weights: Array, asked: Array, asking: Asking) -> Stretch:
         """Run the rows until they end or a review is due."""
-        model = self._model
+        model, targets = self._model, asking.targets
         states = [
             list(model.variables[model.nodes[name]].states) if name in model.nodes else [] for name in targets
         ]
         places = [place for place, known in enumerate(states) if known]
-        questions = [model.nodes[targets[place]] for place in places] + [SURPRISE] * surprise
+        questions = [model.nodes[targets[place]] for place in places] + [SURPRISE] * asking.surprise
         cuts = [0, *accumulate(map(len, states))]
         rows = new_rows(values, weights, asked, questions, cuts[-1] + 1)
-        if model.settings.label is not None:
-            rows.cursor["withheld"] = model.nodes[model.settings.label]
+        rows.cursor["withheld"] = asking.withheld
         errors, pinned, cursor = np.zeros((len(values), len(targets) + 1)), Pinned(rows), rows.cursor[0]
         while (stop := model.inference.run(run_rows, pinned)) == TOO_LARGE:
             where = cursor["row"], [*places, -1][cursor["question"]]

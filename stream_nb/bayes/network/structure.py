@@ -76,5 +76,6 @@ def refresh_structure(model: Model, cautious: bool) -> StructureChange | None:
         reversed=sorted(edge for edge in now if edge[::-1] in was),
         gain=(scores.total(new, 0) - scores.total(old, 0)) / scores.events,
         events=filled,
+        learned=model.learned,
         settled=model.learned > settings.window,
     )

@@ -1,0 +1,70 @@
+"""A network without a label: each event gets the posteriors asked for and its surprise, and is then learned."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from consumers.learners.base import Batch, Learner, Results
+from consumers.learners.network.plugin import NetworkOptions
+from consumers.learners.network.report import Report
+from consumers.learners.network.source import NetworkSource
+from consumers.learners.prediction_records import Fields, prediction_records
+from consumers.metrics.samples import Sample
+from consumers.pipeline.paths import column
+from stream_nb.bayes.network.bayes_net import BayesNet
+from stream_nb.storage import State
+
+
+class NetworkLearner(Learner):
+    def __init__(self, options: NetworkOptions) -> None:
+        self._options, self._source, self._report = options, NetworkSource(options), Report(options.query)
+
+    @property
+    def model(self) -> BayesNet:
+        return self._source.net
+
+    def adopt(self, model: Any) -> None:
+        self._source.replace(model)
+
+    def warm_up(self) -> None:
+        BayesNet.warm_up()
+
+    def process(self, batch: Batch) -> Results:
+        results, report = Results(), self._report
+        targets = dict.fromkeys(self._options.query)
+        for stretch in self.model.process_many(self._events(batch), targets, w=self._options.learn):
+            answer = Fields()
+            for name, texts in report.members(stretch).items():
+                answer.add(name, texts)
+            results.predictions += prediction_records(batch, stretch.rows, self.name, self.shard, answer)
+            report.count(stretch)
+            if stretch.change:
+                results.alerts.append(report.alert(self, batch.seqs[stretch.rows.stop - 1], stretch.change))
+        return results
+
+    def _named(self) -> Iterable[str]:
+        return self._options.query if self.model.settings.learns_structure else self.model.variables
+
+    def _events(self, batch: Batch) -> list[dict[str, Any]]:
+        """The features, with any variable put back that the pipeline took out as another learner's label."""
+        events = batch.features
+        for path in filter(batch.columns.__contains__, self._named()):
+            if (values := batch.columns[path]) != column(events, path):
+                pairs = zip(events, values, strict=True)
+                events = [event if value is None else {path: value, **event} for event, value in pairs]
+        return events
+
+    def try_event(self, event: dict[str, Any], features: dict[str, Any]) -> dict[str, Any]:
+        named = {path: value for path in self._named() if (value := column([event], path)[0]) is not None}
+        return self._report.tried(self.model, named | features)
+
+    def to_state(self) -> State:
+        return {"model": self.model.to_state()}
+
+    def restore(self, state: State) -> None:
+        self._source.replace(BayesNet.from_state(state["model"]))
+
+    def metrics(self) -> Iterable[Sample]:
+        return self._report.metrics(self.model)
+
+    def view(self) -> dict[str, Any]:
+        return {"kind": "network"} | self._report.view(self.model)
