@@ -64,7 +64,7 @@ class Run:
             self.brokers.cluster.servers if self.brokers else stack.enter_context(any_broker())
         )
         stack.callback(self.topics.delete_all)
-        self.feed, self.fleets, self.broken = Feed(self.topics, options.seed), [], {}
+        self.feed, self.fleets, self.broken = Feed(self.topics, options.seed), [], set()
         kafka = {"bootstrap.servers": self.topics.servers, "session.timeout.ms": 6000}
         if self.brokers:
             kafka = {"bootstrap.servers": self.brokers.relayed_servers, "session.timeout.ms": 3000}
@@ -87,7 +87,8 @@ class Run:
             try:
                 action(fleet, *arguments)
             except Broken as reason:
-                self.broken[fleet.title] = str(reason)
+                self.broken.add(fleet.title)
+                print(f"{fleet.title} broke: {reason}", flush=True)
 
         with ThreadPoolExecutor(len(self.fleets)) as pool:
             list(pool.map(guarded, [fleet for fleet in self.fleets if fleet.title not in self.broken]))
@@ -122,8 +123,6 @@ class Run:
             )
             for difference in verdict.differences:
                 print(f"  differs from an undisturbed run: {difference}")
-            if fleet.title in self.broken:
-                print(f"  broke: {self.broken[fleet.title]}")
             passed &= verdict.passed
         return passed
 

@@ -71,7 +71,7 @@ def _counts(pipeline):
             labels[sample.labels["learner"]] += sample.value * (
                 sample.labels["outcome"] in ("duplicate", "contradiction")
             )
-    return pipeline.seq, pipeline.events, pipeline.dead_letters, labels
+    return pipeline.seq, pipeline.events, pipeline.activity.dead_letters, labels
 
 
 def check(topics, settings, inputs, in_fixed_order):

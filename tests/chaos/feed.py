@@ -11,7 +11,7 @@ SHARDS = 2
 LABEL_DELAY = 60
 _FRAUD = {"label": "fraud"}
 _MINER = {"type": "apriori", "items": "items", "window": 1000, "slide": 100, "min_support": 0.03}
-_NUISANCE = {"type": "nuisance", "megabytes": 0.4}
+_NUISANCE = {"type": "nuisance", "megabytes": 1.1}
 FEW_LEARNERS = {"bayes": {"type": "naive_bayes", **_FRAUD}, "baskets": _MINER, "nuisance": _NUISANCE}
 _DECISION = {
     "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},

@@ -15,7 +15,6 @@ from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Names
 from consumers.kafka.worker import run_worker
 from consumers.pipeline.pipeline import Pipeline
-from consumers.state import parts
 from consumers.status import Status
 from tests.harness.nuisance import Nuisance
 
@@ -157,6 +156,13 @@ def _set_traps(board, transactional):
     )
     _around(Nuisance, "process", before=at("plugin"))
 
+    def snapshot_due(owner):
+        often = 0 if b" snapshot." in board.trap.value else 8
+        return owner._replay_seconds > 0 and time.time() - owner._last_snapshot_time > often
+
+    # Snapshots come every few seconds, and each spans several transactions.
+    shard.Shard._snapshot_due, shard._PARTS_PER_COMMIT = snapshot_due, 2
+
 
 def _switch_off(protection):
     if protection == "fencing":
@@ -172,8 +178,6 @@ def run(config, board, without, log):
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(levelname)s %(message)s")
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    # Snapshots come every few seconds, and each spans several transactions.
-    shard.REPLAY_SECONDS, shard._PARTS_PER_COMMIT, parts.PART_BYTES = 0.15, 4, 64 << 10
     _switch_off(without)
     _set_traps(board, transactional=without != "transactions")
     run_worker(parse_config(config), Status(), stop)
