@@ -101,8 +101,9 @@ class Tail:
     def _print(self, record: Record, prefix: str) -> None:
         value = record[5]
         if self._as_json:
-            as_stored = isinstance(value, bytes) and self._output is not Output.dead_letters
-            sys.stdout.buffer.write(b"%b\n" % (value if as_stored else orjson.dumps(self._body(record))))
+            if not isinstance(value, bytes) or self._output is Output.dead_letters:
+                value = orjson.dumps(self._body(record))
+            sys.stdout.buffer.write(value + b"\n")
             sys.stdout.buffer.flush()
             return
         try:

@@ -21,7 +21,7 @@ def json_schema() -> dict[str, Any]:
         with suppress(ValueError):  # a broken plugin
             options[name] = load_plugin(name).config
     service = create_model("Configuration", __base__=ServiceConfig, learners=(dict[str, Any], ...))
-    models = dict.fromkeys([service, Supervision, *options.values()])
+    models: list[type[BaseModel]] = [service, Supervision, *options.values()]
     references, document = models_json_schema([(model, "validation") for model in models])
     definitions = _allowing_references(document["$defs"])
 

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import orjson
@@ -88,7 +89,7 @@ class NumberColumn(Column):
                     return numbers
         return super().read_all(cells)
 
-    @property
+    @cached_property
     def in_bulk(self) -> bool:
         """False where a number such as -999 stands for a missing value."""
         return not any(map(readings, self._missing.difference(MISSING)))

@@ -13,7 +13,7 @@ from consumers.files.columns import match_columns
 from consumers.files.options import Wanted
 from consumers.json_twin import json_twin
 
-CELLS_PER_BLOCK = 40_000
+CELLS_PER_BLOCK = 120_000
 PANDAS_INDEX = "__index_level_"
 
 
@@ -36,7 +36,7 @@ class ParquetRows:
         return self._rows_read / max(int(self._file.metadata.num_rows), 1)
 
     def __iter__(self) -> Iterator[Block]:
-        size = max(CELLS_PER_BLOCK // max(len(self.columns), 1), 1)
+        size = min(CELLS_PER_BLOCK // max(len(self.columns), 1) + 1, 1000)
         try:
             for batch in self._file.iter_batches(size, use_threads=False):
                 cells = [_values(batch[column]) for column in self._stored]

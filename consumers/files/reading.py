@@ -24,6 +24,7 @@ from consumers.files.tables import TableRows
 from consumers.records import OFFSET, Record
 
 CHUNK_BYTES = 1 << 17
+LINES_WANTED = 200
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -122,13 +123,22 @@ def _chunks(name: str, file: io.BufferedReader, encoding: str | None) -> Iterato
     """The content as UTF-8, in pieces no larger than what has arrived, so that a live pipe is not held up."""
     start = file.peek(8)
     stream = next((unpack(file) for magic, unpack in _UNPACKERS.items() if start.startswith(magic)), file)
-    chunks = iter(lambda: stream.read1(CHUNK_BYTES), b"")
+    chunks = _sized_chunks(stream.read if file.seekable() else stream.read1)
     try:
         yield from map(str.encode, codecs.iterdecode(chunks, encoding)) if encoding else chunks
     except UnicodeError as error:
         raise UserError(f"{name} is not {encoding} text: {error}") from error
     except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
         raise UserError(f"{name} is damaged or cut short: {error}") from error
+
+
+def _sized_chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Larger for long lines, since a block has a cost for each of its columns."""
+    size = CHUNK_BYTES
+    while chunk := read(size):
+        yield chunk
+        if 0 < chunk.count(b"\n") < LINES_WANTED:
+            size = min(2 * size, 16 * CHUNK_BYTES)
 
 
 def _format(name: str, start: bytes) -> Format:

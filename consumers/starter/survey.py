@@ -68,7 +68,7 @@ class FieldSurvey:
 
 def survey(events: list[dict[str, Any]]) -> list[FieldSurvey]:
     """The fields, in the order of their first appearance."""
-    values = defaultdict(list)
+    values: dict[str, list[Any]] = defaultdict(list)
     for event in events:
         for path, value in leaves(event):
             values[path] += [] if value is None or value == "" else [value]

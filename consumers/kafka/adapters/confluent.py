@@ -307,9 +307,8 @@ class ConfluentClient:
         self._ask(lambda _, **options: {"": self._admin.describe_cluster(**options)}, None)
 
     def operations(self, kind: Literal["topic", "group"], name: str) -> set[str] | None:
-        request, subject = self._admin.describe_topics, TopicCollection([name])
-        if kind == "group":
-            request, subject = self._admin.describe_consumer_groups, [name]
+        request = self._admin.describe_topics if kind == "topic" else self._admin.describe_consumer_groups
+        subject = TopicCollection([name]) if kind == "topic" else [name]
         allowed = self._ask(request, subject, include_authorized_operations=True)[name].authorized_operations
         return None if allowed is None else {one.name.replace("_", "") for one in allowed}
 
