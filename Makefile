@@ -21,7 +21,7 @@ demo: install
 test: .venv/installed-test
 	$(BIN)/pytest
 
-test-slow: .venv/installed-test
+test-slow: .venv/installed-test .venv/installed-bench
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed-test .venv/installed-lint
