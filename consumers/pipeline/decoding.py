@@ -28,7 +28,7 @@ class Decoder:
         """
         if self._unframer is None:
             return _parse(list(map(itemgetter(VALUE), records)))
-        values, unread = self._unframer.as_json(records)
+        values, unread = self._unframer.unframe(records)
         events, rejected = _parse(values)
         return events, rejected | unread
 

@@ -1,49 +1,154 @@
-"""Avro as JSON."""
+"""Avro values as the events that their JSON twins would be."""
 
+import base64
 from collections.abc import Callable
-from io import BytesIO
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 import fastavro
 import numpy as np
 import orjson
-from fastavro.read import LOGICAL_READERS
+import ormsgpack
 
-from consumers.json_twin import json_twin
+from consumers.pipeline.limits import MAX_NESTING, MAX_RECORD_BYTES
+from consumers.registry import avro_kernel as k
 from consumers.registry.errors import Undecodable
 from consumers.registry.schemas import WriterSchema
 
-_FLOAT = {"type": "float", "logicalType": "single"}
-# Written as a float32, 0.1 stays 0.1 and does not become 0.10000000149.
-LOGICAL_READERS["float-single"] = lambda value, *_: np.float32(value)
+Convert = Callable[[bytes], Any]
+
+_MOST_BYTES = 4 * MAX_RECORD_BYTES
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_KINDS = {
+    "null": k.NULL, "boolean": k.BOOLEAN, "int": k.LONG, "long": k.LONG, "float": k.FLOAT, "double": k.DOUBLE,
+    "string": k.STRING, "bytes": k.BYTES, "fixed": k.FIXED, "enum": k.ENUM, "union": k.UNION,
+    "record": k.RECORD, "error": k.RECORD, "array": k.ARRAY, "map": k.MAP,
+}  # fmt: skip
+_SIZES = {k.BOOLEAN: 1, k.FLOAT: 4, k.DOUBLE: 8}
+_NANOSECONDS = {"millis": 1_000_000, "micros": 1000, "nanos": 1, "date": 86_400 * 10**9}
+_TIME_FORMS: dict[str, Callable[[datetime], str]] = {
+    "timestamp": datetime.isoformat,
+    "date": lambda moment: moment.date().isoformat(),
+    "time": lambda moment: moment.time().isoformat(),
+}
+_FAULTS = {
+    k.CUT_SHORT: "it ends too soon",
+    k.LEFT_OVER: "bytes are left over",
+    k.BAD_INDEX: "a union, enum or boolean has no such choice",
+    k.TOO_DEEP: f"it is nested more than {MAX_NESTING} levels deep",
+    k.TOO_LARGE: f"it expands to more than {_MOST_BYTES:,} bytes",
+}
 
 
-def avro_reader(schema: WriterSchema) -> Callable[[bytes, int], bytes]:
-    """Returns a function from a value, and where its payload starts, to JSON."""
-    named: dict[str, Any] = {}
-    for text in [*schema.references.values(), schema.text]:
-        parsed = fastavro.parse_schema(_adapted(orjson.loads(text)), named)
-    read = fastavro.schemaless_reader
+class AvroReader:
+    def __init__(self, schema: WriterSchema) -> None:
+        self._definitions: dict[str, Any] = {}
+        for text in [*schema.references.values(), schema.text]:
+            # Reading needs no defaults, and registries take some that fastavro refuses.
+            root = fastavro.parse_schema(_without_defaults(orjson.loads(text)), self._definitions)
+        self._types: list[list[int]] = []
+        self._members: list[list[int]] = []
+        self._names = bytearray()
+        self._numbers: dict[str, int] = {}
+        self._converters: dict[bytes, Convert] = {}
+        self._add(root)
+        members = np.array(self._members, np.int64).reshape(-1, 3)
+        self._tables = np.array(self._types, np.int64), members, np.array(self._names, np.uint8)
 
-    def as_json(value: bytes, start: int) -> bytes:
-        payload = BytesIO(value[start:])
-        event = read(payload, parsed)
-        if payload.read(1):
-            raise Undecodable("bytes are left over, so another schema wrote it")
-        return json_twin(event)
+    def __call__(self, values: list[bytes], start: int) -> list[Any]:
+        """For each value, whose payload is at `start`, an event or an `Undecodable`."""
+        data, ends = np.frombuffer(b"".join(values), np.uint8), np.cumsum([0, *map(len, values)])
+        stack, out = np.empty((MAX_NESTING, 4), np.int64), np.empty(_MOST_BYTES, np.uint8)
+        events: list[Any] = []
+        unpack, convert = ormsgpack.unpackb, self._convert
+        while len(events) < len(values):
+            results = k.rewrite(data, ends[len(events) :], start, *self._tables, stack, out).tolist()
+            packed, at = out[: max(0, *results)].tobytes(), 0
+            for end in results:
+                if end < 0:
+                    events.append(Undecodable(_FAULTS[end]))
+                    continue
+                try:
+                    event = unpack(packed[at:end], ext_hook=convert)
+                except ValueError:
+                    event = Undecodable("a string is not UTF-8, or a decimal is too large")
+                events.append(event if type(event) in (dict, Undecodable) else Undecodable("it is no record"))
+                at = end
+        return events
 
-    return as_json
+    def _convert(self, _: int, extension: bytes) -> Any:
+        return self._converters[extension[:4]](extension[4:])
+
+    def _add(self, schema: Any) -> int:
+        """The type's row in the kernel's table."""
+        if isinstance(schema, list):
+            schema = {"type": "union", "branches": schema}
+        elif isinstance(schema, str):
+            schema = {"type": schema} if schema in _KINDS else self._definitions[schema]
+        number, kind = len(self._types), _KINDS[schema["type"]]
+        if kind in (k.RECORD, k.ENUM, k.FIXED) and self._numbers.setdefault(schema["name"], number) != number:
+            return self._numbers[schema["name"]]
+        if converter := _converter(kind, schema):
+            self._converters[number.to_bytes(4)] = converter
+        self._types.append([])
+        members = [
+            [0 if inner is None else self._add(inner), *self._name(n)] for n, inner in _members(kind, schema)
+        ]
+        count = schema["size"] if kind == k.FIXED else _SIZES.get(kind, len(members))
+        self._types[number] = [kind, len(self._members), count, converter is not None]
+        self._members += members
+        return number
+
+    def _name(self, name: str) -> tuple[int, int]:
+        start = len(self._names)
+        self._names += ormsgpack.packb(str(name))
+        return start, len(self._names)
 
 
-def _adapted(schema: Any) -> Any:
-    """The schema with its floats marked, and without defaults: registries take some that fastavro refuses."""
-    if isinstance(schema, list):
-        return list(map(_adapted, schema))
-    if schema == "float" or (isinstance(schema, dict) and schema["type"] == "float"):
-        return _FLOAT
-    if not isinstance(schema, dict):
-        return schema
-    inner = {key: _adapted(schema[key]) for key in ("items", "values") if key in schema}
-    if "fields" in schema:
-        inner["fields"] = [{"name": one["name"], "type": _adapted(one["type"])} for one in schema["fields"]]
-    return schema | inner
+def warm_up() -> None:
+    AvroReader(WriterSchema("AVRO", '"null"', {}))([b""], 0)
+
+
+def _without_defaults(schema: Any) -> Any:
+    if isinstance(schema, dict):
+        return {key: _without_defaults(value) for key, value in schema.items() if key != "default"}
+    return list(map(_without_defaults, schema)) if isinstance(schema, list) else schema
+
+
+def _members(kind: int, schema: dict[str, Any]) -> list[tuple[str, Any]]:
+    """The name and the type of each."""
+    if kind == k.RECORD:
+        return [(field["name"], field["type"]) for field in schema["fields"]]
+    if kind == k.ENUM:
+        return [(symbol, None) for symbol in schema["symbols"]]
+    if kind == k.UNION:
+        return [("", branch) for branch in schema["branches"]]
+    return [("", schema["items" if kind == k.ARRAY else "values"])] if kind in (k.ARRAY, k.MAP) else []
+
+
+def _converter(kind: int, schema: dict[str, Any]) -> Convert | None:
+    logical = str(schema.get("logicalType"))
+    if kind in (k.BYTES, k.FIXED):
+        if logical == "decimal":
+            return partial(_decimal, 10 ** min(int(schema.get("scale", 0)), 400))
+        if logical == "uuid" and schema.get("size") == 16:
+            return lambda raw: str(UUID(bytes=raw))
+        return lambda raw: base64.b64encode(raw).decode()
+    words = logical.removeprefix("local-").split("-")
+    if kind == k.LONG and words[0] in _TIME_FORMS and words[-1] in _NANOSECONDS:
+        return partial(_time, _TIME_FORMS[words[0]], _NANOSECONDS[words[-1]])
+    return None
+
+
+def _decimal(divisor: int, raw: bytes) -> float:
+    whole, rest = divmod(unscaled := int.from_bytes(raw, signed=True), divisor)
+    return whole if not rest and abs(whole) < 2**63 else unscaled / divisor
+
+
+def _time(form: Callable[[datetime], str], nanoseconds: int, raw: bytes) -> str | None:
+    try:
+        return form(_EPOCH + timedelta(0, 0, int.from_bytes(raw, signed=True) * nanoseconds // 1000))
+    except OverflowError:  # a stand-in for "never"
+        return None

@@ -41,8 +41,8 @@ _MESSAGES: dict[str, Convert] = {
 }
 
 
-def protobuf_reader(schema: WriterSchema) -> Callable[[bytes, int], bytes]:
-    """Returns a function from a value, and where its message indexes start, to JSON."""
+def protobuf_reader(schema: WriterSchema) -> Callable[[list[bytes], int], list[Any]]:
+    """Returns a function from values, and where their message indexes start, to JSON or `Undecodable`."""
     pool, added = descriptor_pool.DescriptorPool(), set[str]()
 
     def add(file: Any) -> None:
@@ -65,12 +65,15 @@ def protobuf_reader(schema: WriterSchema) -> Callable[[bytes, int], bytes]:
         described = pool.FindMessageTypeByName(name.lstrip("."))
         return message_factory.GetMessageClass(described).FromString, _message(described, converters)
 
-    def as_json(value: bytes, start: int) -> bytes:
-        indexes, start = ((0,), start + 1) if value[start] == 0 else _indexes(value, start)
-        parse, convert = message_at(indexes)
-        return json_twin(convert(parse(value[start:])))
+    def as_json(value: bytes, start: int) -> bytes | Undecodable:
+        try:
+            indexes, start = ((0,), start + 1) if value[start] == 0 else _indexes(value, start)
+            parse, convert = message_at(indexes)
+            return json_twin(convert(parse(value[start:])))
+        except Exception as error:  # Damaged bytes bring errors of every kind.
+            return Undecodable(f"{error!s:.300}")
 
-    return as_json
+    return lambda values, start: [as_json(value, start) for value in values]
 
 
 def _indexes(value: bytes, start: int) -> tuple[tuple[int, ...], int]:

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from river import anomaly, compose, ensemble, linear_model, optim, preprocessing, stats, tree
+from river import compose, ensemble, linear_model, optim, preprocessing, stats, tree
 
 from consumers.config.loading import ConfigError, parse_config
 from consumers.errors import UserError
@@ -103,7 +103,7 @@ def test_nested_estimators_unions_and_seeds():
         voting[1], tree.HoeffdingAdaptiveTreeClassifier
     )
     assert [member.seed for member in voting[1:]] == [7, 8, 42]
-    assert isinstance(build_model("HalfSpaceTrees", 0), anomaly.HalfSpaceTrees)
+    assert build_model("KNNClassifier", 3).engine.seed == 3
 
 
 @pytest.mark.parametrize(
@@ -115,6 +115,7 @@ def test_nested_estimators_unions_and_seeds():
         ({"LogisticRegression": {"optimizer": {"optm.SGD": {}}}}, "did you mean `optim.SGD`"),
         ("ensemble.BaggingClassifier", "missing a required argument: 'model'"),
         ("preprocessing.StandardScaler", "should end in a classifier"),
+        ("RandomTreesEmbedding | LogisticRegression", "saved and loaded"),
         ([], "should be a name"),
         ({"a": 1, "b": 2}, "should be a name"),
         *(

@@ -85,16 +85,18 @@ def test_a_bad_record_is_a_dead_letter_with_its_cause(registry):
     broken = registry.client.register_schema("broken", Schema('{"type": "nonsense"}', "AVRO"))
     causes = {
         good[:-1]: "not valid for the schema",
+        good[:-1] + b"\xff": "not UTF-8",
+        chain + b"\x01": "no such choice",
         good + b"x": "left over",
         good[:3]: "ends inside its schema id",
         b"\0\x7f\0\0\0": "has no schema 2130706432",
         b"\0\xff\0\0\0": "has no schema 4278190080",
         b"\1" + bytes(16): "has no schema 00000000-",
         b"\0" + broken.to_bytes(4): "cannot be used",
-        registry.avro("long")(5): "a number, not a JSON object",
+        registry.avro("long")(5): "it is no record",
         chain + b"\2" * 40 + b"\0": "nested more than 32",
-        chain + b"\2" * 500_000 + b"\0": "RecursionError",
-        **dict.fromkeys(endless, "items that take no bytes"),
+        chain + b"\2" * 500_000 + b"\0": "nested more than 32",
+        **dict.fromkeys(endless, "expands to more than"),
     }
     events, rejected = decode(registry, records([*causes, good]))
     assert events[-1] == {"a": "xyz"}

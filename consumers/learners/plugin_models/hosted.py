@@ -23,11 +23,11 @@ class Hosted(Learner):
     _guard: Guard
 
     @property
-    def model(self) -> Any:
-        raise UserError(f"{self.name} is a plugin's model; only built-in learners are exported and imported")
+    def model(self) -> None:
+        """Only the library's models are exported."""
 
     def adopt(self, model: Any) -> None:
-        _ = self.model
+        raise UserError(f"{self.name} is a plugin's model, and only built-in learners can be imported")
 
     def _take(
         self,

@@ -11,6 +11,11 @@ from consumers.config.problems import suggestion
 from consumers.learners.river_models.names import PACKAGES, package_named_by, river_class
 from stream_nb.plugins import Role
 
+_UNUSABLE = {
+    "FuncTransformer": "it takes a Python function, which needs a plugin",
+    "TargetTransformRegressor": "it takes Python functions, which need a plugin",
+    "RandomTreesEmbedding": "it does not work once it has been saved and loaded",
+}
 _FIELD_TYPES = {"number": numbers.Number, "int": int, "float": float, "bool": bool, "str": str, "list": list}
 
 
@@ -69,6 +74,8 @@ class _Builder:
         return self.model(description)
 
     def _instance(self, kind: type, arguments: Any) -> Any:
+        if kind.__name__ in _UNUSABLE:
+            raise ValueError(f"{kind.__name__} cannot be used: {_UNUSABLE[kind.__name__]}")
         if arguments is None or isinstance(arguments, dict):
             return self._made(kind, [], self._keywords(kind, arguments or {}))
         listed = arguments if isinstance(arguments, list) else [arguments]
@@ -111,6 +118,8 @@ class _Builder:
             bound = signature.bind(*positional, **keywords)
             if "seed" in signature.parameters and bound.arguments.get("seed") is None:
                 bound.arguments["seed"] = next(self._seeds)
+            if "engine" in signature.parameters and bound.arguments.get("engine") is None:
+                bound.arguments["engine"] = self.model("neighbors.SWINN")  # the default, which has no seed
             return kind(*bound.args, **bound.kwargs)
         except Exception as error:
             raise ValueError(f"{kind.__name__}: {error}") from error

@@ -11,7 +11,7 @@ from functools import cache
 from importlib import import_module
 
 PACKAGES = (
-    "anomaly", "compose", "conf", "drift", "drift.binary", "dummy", "ensemble", "facto", "feature_extraction",
+    "anomaly", "bandit", "compose", "conf", "drift", "drift.binary", "dummy", "ensemble", "facto", "feature_extraction",
     "feature_selection", "forest", "imblearn", "linear_model", "metrics", "misc", "model_selection", "multiclass",
     "naive_bayes", "neighbors", "optim", "optim.initializers", "optim.losses", "optim.schedulers",
     "preprocessing", "proba", "rules", "stats", "tree", "tree.splitter", "utils",
