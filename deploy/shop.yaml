@@ -3,8 +3,19 @@ name: shop
 kafka:
   bootstrap.servers: ${KAFKA}
 input: {topic: orders, id: order_id}
-http: {host: 0.0.0.0, port: 8000}
+http:
+  host: 0.0.0.0
+  port: 8000
+  token: ${STREAM_NB_TOKEN:-}
 learners:
+  risk:
+    type: boosted_bayes
+    label: fraud
+    decision:
+      loss:
+        block: {"true": 0, "false": 15}
+        pass: {"true": amount, "false": 0}
+      reject_cost: 4
   bayes: {type: naive_bayes, label: fraud}
   boosted: {type: online_adaboost, label: fraud}
   baskets: {type: apriori, items: items, window: 5000, slide: 500, min_support: 0.02, min_confidence: 0.5}

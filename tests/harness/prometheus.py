@@ -1,12 +1,14 @@
-"""A real Prometheus on loopback, and its `promtool`."""
+"""A real Prometheus and Alertmanager on loopback, with the files of deploy/, and a webhook behind them."""
 
 import json
 import os
 import shutil
 import subprocess
+import threading
 import urllib.parse
 import urllib.request
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -24,11 +26,26 @@ def program(name):
     return path
 
 
-def promtool(*arguments, text=None):
-    """What it prints. It must succeed."""
-    done = subprocess.run([program("promtool"), *arguments], input=text, text=True, capture_output=True)
+def output_of(name, *arguments, **options):
+    """What a program prints. It must succeed."""
+    done = subprocess.run([program(name), *arguments], text=True, capture_output=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
+    return done.stdout
+
+
+def promtool(*arguments, text=None):
+    return output_of("promtool", *arguments, input=text)
+
+
+@contextmanager
+def _running(name, *arguments):
+    (port,) = free_ports(1)
+    command = [program(name), *arguments, f"--web.listen-address=127.0.0.1:{port}", "--log.level=warn"]
+    with subprocess.Popen(command) as process:
+        try:
+            yield port, process
+        finally:
+            process.kill()
 
 
 class Prometheus:
@@ -53,26 +70,46 @@ class Prometheus:
 
 
 @contextmanager
-def scraping(service_port, folder, **overrides):
-    """Prometheus with the configuration of deploy/, aimed at a service on loopback."""
-    config = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
-    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    config["scrape_configs"] = [
-        {**config["scrape_configs"][0], "static_configs": [{"targets": [f"127.0.0.1:{service_port}"]}]}
-    ]
-    config.pop("alerting", None)
-    file = Path(folder, "prometheus.yml")
-    file.write_text(yaml.safe_dump(config | overrides))
-    (port,) = free_ports(1)
-    command = [
-        program("prometheus"),
-        f"--config.file={file}",
-        f"--storage.tsdb.path={Path(folder, 'tsdb')}",
-        f"--web.listen-address=127.0.0.1:{port}",
-        "--log.level=warn",
-    ]
-    with subprocess.Popen(command) as process:
+def scraping(service_port, alertmanager_port, folder):
+    """Prometheus with the deployed rules, once a second."""
+
+    def at(port):
+        return {"static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+
+    deployed = yaml.safe_load((DEPLOY / "prometheus" / "prometheus.yml").read_text())
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [str(DEPLOY / "prometheus" / name) for name in deployed["rule_files"]],
+        "alerting": {"alertmanagers": [at(alertmanager_port)]},
+        "scrape_configs": [deployed["scrape_configs"][0] | at(service_port)],
+    }
+    (file := Path(folder, "prometheus.yml")).write_text(yaml.safe_dump(config))
+    options = f"--config.file={file}", f"--storage.tsdb.path={Path(folder, 'tsdb')}"
+    with _running("prometheus", *options, "--rules.alert.resend-delay=1s") as running:
+        yield Prometheus(*running)
+
+
+@contextmanager
+def alerting(folder):
+    """Alertmanager with the deployed routes. Gives its port, and the list of alerts that reach a receiver."""
+    received = []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.extend(json.loads(self.rfile.read(int(self.headers["content-length"])))["alerts"])
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Webhook) as webhook:
+        config = yaml.safe_load((DEPLOY / "alertmanager" / "alertmanager.yml").read_text())
+        for receiver in config["receivers"]:
+            (hook,) = receiver["webhook_configs"]
+            hook["url"] = f"http://127.0.0.1:{webhook.server_port}/"
+        (file := Path(folder, "alertmanager.yml")).write_text(yaml.safe_dump(config))
+        options = f"--config.file={file}", f"--storage.path={Path(folder, 'alerts')}"
+        threading.Thread(target=webhook.serve_forever, daemon=True).start()
         try:
-            yield Prometheus(port, process)
+            with _running("prometheus-alertmanager", *options, "--cluster.listen-address=") as (port, _):
+                yield port, received
         finally:
-            process.kill()
+            webhook.shutdown()

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: stream-nb
+    type: file
+    options: {path: /etc/stream-nb/dashboards}

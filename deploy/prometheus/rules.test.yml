@@ -1,0 +1,149 @@
+# promtool test rules deploy/prometheus/rules.test.yml
+rule_files: [rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a crash, a step back to the last commit and a failover raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stream-nb", instance="a"}', values: 1x9 0 1x9 0x60}
+      - {series: 'up{job="stream-nb", instance="b"}', values: 1x80}
+      - {series: 'process_start_time_seconds{job="stream-nb", instance="a"}', values: 0x9 stale 650x9 stale}
+      - {series: 'stream_nb_shards_configured{job="stream-nb", instance="b"}', values: 1x80}
+      - {series: 'stream_nb_shards_active{job="stream-nb", instance="a"}', values: 1x9 stale 1x9 stale}
+      - {series: 'stream_nb_shards_active{job="stream-nb", instance="b"}', values: 0x21 1x58}
+      - {series: 'stream_nb_events_total{job="stream-nb", instance="a", shard="0"}', values: 9000+10x9 stale 9085+10x9 stale}
+      - {series: 'stream_nb_events_total{job="stream-nb", instance="b", shard="0"}', values: _x22 9170+10x58}
+      - {series: 'stream_nb_labels_total{job="stream-nb", instance="a", shard="0", learner="risk"}', values: 9000+10x9 stale 9085+10x9 stale}
+      - {series: 'stream_nb_labels_total{job="stream-nb", instance="b", shard="0", learner="risk"}', values: _x22 9170+10x58}
+      - {series: 'stream_nb_dead_letters_total{job="stream-nb", instance="a", shard="0", reason="field"}', values: 50x9 stale 49 50x8 stale}
+      - {series: 'stream_nb_dead_letters_total{job="stream-nb", instance="b", shard="0", reason="field"}', values: _x22 50x58}
+      - {series: 'stream_nb_rule_alerts_total{job="stream-nb", instance="a", shard="0", learner="baskets", kind="appeared"}', values: 7x9 stale 6 7x8 stale}
+      - {series: 'stream_nb_rule_alerts_total{job="stream-nb", instance="b", shard="0", learner="baskets", kind="appeared"}', values: _x22 7x58}
+      - {series: 'stream_nb_error_alerts_total{job="stream-nb", instance="a", shard="0", learner="risk"}', values: 3x9 stale 2 3x8 stale}
+      - {series: 'stream_nb_error_alerts_total{job="stream-nb", instance="b", shard="0", learner="risk"}', values: _x22 3x58}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[80m])', eval_time: 80m, exp_samples: []}
+
+  - name: a rule changes on the worker that took over
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_events_total{job="stream-nb", instance="b:8000", shard="0"}', values: _x11 100x20}
+      - {series: 'stream_nb_rule_alerts_total{job="stream-nb", instance="a:8000", shard="0", learner="baskets", kind="weakened"}', values: 7x9 stale}
+      - {series: 'stream_nb_rule_alerts_total{job="stream-nb", instance="b:8000", shard="0", learner="baskets", kind="weakened"}', values: _x11 8x20}
+      - {series: 'stream_nb_rule_alerts_total{job="stream-nb", instance="b:8000", shard="0", learner="baskets", kind="cut"}', values: _x11 0+1x20}
+    alert_rule_test:
+      - {alertname: StreamNbRuleChange, eval_time: 10m}
+      - alertname: StreamNbRuleChange
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: stream-nb, shard: "0", learner: baskets, kind: weakened}
+            exp_annotations:
+              summary: A rule of baskets weakened
+              description: >-
+                To see which rule, with its figures before and after, open the alerts on the live page or run
+                `stream-nb tail CONFIG alerts`.
+              page: http://b:8000/?shard=0#alerts
+      - {alertname: StreamNbRuleChange, eval_time: 17m}
+
+  - name: one of two shards loses its worker, and then every target goes
+    interval: 1m
+    input_series:
+      - {series: 'up{job="stream-nb", instance="a"}', values: 1x20 stale}
+      - {series: 'stream_nb_shards_configured{job="stream-nb", instance="a"}', values: 2x20 stale}
+      - {series: 'stream_nb_shards_active{job="stream-nb", instance="a"}', values: 2x9 1x10 stale}
+    promql_expr_test:
+      - {expr: &no-worker 'count(ALERTS{alertname="StreamNbNoActiveWorker", alertstate="firing"})', eval_time: 12m}
+      - {expr: *no-worker, eval_time: 13m, exp_samples: &one [{labels: "{}", value: 1}]}
+      - {expr: *no-worker, eval_time: 120m, exp_samples: *one}
+
+  - name: input waits without a commit, a health check fails, and an idle stream is fine
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_lag_records{job="stream-nb-stuck", shard="0", partition="0"}', values: 5x10}
+      - {series: 'stream_nb_last_commit_timestamp_seconds{job="stream-nb-stuck", shard="0"}', values: 0x10}
+      - {series: 'stream_nb_healthy{job="stream-nb-ill"}', values: 1 0x9}
+      - {series: 'stream_nb_lag_records{job="stream-nb-idle", shard="0", partition="0"}', values: 0x10}
+      - {series: 'stream_nb_last_commit_timestamp_seconds{job="stream-nb-idle", shard="0"}', values: 0x10}
+      - {series: 'stream_nb_lag_records{job="stream-nb-busy", shard="0", partition="0"}', values: 5x10}
+      - {series: 'stream_nb_last_commit_timestamp_seconds{job="stream-nb-busy", shard="0"}', values: 0+60x10}
+    promql_expr_test:
+      - expr: 'count by (job) (ALERTS{alertname="StreamNbStalled", alertstate="firing"})'
+        eval_time: 6m
+        exp_samples: [{labels: '{job="stream-nb-stuck"}', value: 1}, {labels: '{job="stream-nb-ill"}', value: 1}]
+
+  - name: the same lag is much for a slow shard and little for a fast one
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_lag_records{job="stream-nb", shard="0", partition="0"}', values: 3000x20}
+      - {series: 'stream_nb_lag_records{job="stream-nb", shard="0", partition="2"}', values: 3000x20}
+      - {series: 'stream_nb_events_total{job="stream-nb", shard="0"}', values: 0+5000x20}
+      - {series: 'stream_nb_lag_records{job="stream-nb", shard="1", partition="1"}', values: 6000x20}
+      - {series: 'stream_nb_events_total{job="stream-nb", shard="1"}', values: 0+60000x20}
+    promql_expr_test:
+      - {expr: &lagging 'count by (shard) (ALERTS{alertname="StreamNbLagging", alertstate="firing"})', eval_time: 9m}
+      - {expr: *lagging, eval_time: 15m, exp_samples: [{labels: '{shard="0"}', value: 1}]}
+
+  - name: new dead letters
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_events_total{job="stream-nb", instance="a:8000", shard="0"}', values: 100x20}
+      - {series: 'stream_nb_dead_letters_total{job="stream-nb", instance="a:8000", shard="0", reason="field"}', values: 40x9 43x10}
+    alert_rule_test:
+      - {alertname: StreamNbDeadLetters, eval_time: 9m}
+      - alertname: StreamNbDeadLetters
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: stream-nb, shard: "0", reason: field}
+            exp_annotations:
+              summary: "Unusable records in the last 5 minutes: 3 (field)"
+              description: See why on the live page, or with `stream-nb tail CONFIG dead-letters`.
+              page: http://a:8000/?shard=0#dead-letters
+      - {alertname: StreamNbDeadLetters, eval_time: 16m}
+
+  - name: accuracy drops at once, slides slowly, or only dips
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_error_alerts_total{job="stream-nb", shard="0", learner="sudden"}', values: 0x117 1x2}
+      - {series: 'stream_nb_accuracy{job="stream-nb", shard="0", learner="slow"}', values: 0.95x59 0.95-0.004x60}
+      - {series: 'stream_nb_accuracy{job="stream-nb", shard="0", learner="dip"}', values: 0.95x115 0.7x4}
+    promql_expr_test:
+      - expr: 'count by (learner) (ALERTS{alertname="StreamNbAccuracyDrop", alertstate="firing"})'
+        eval_time: 120m
+        exp_samples: [{labels: '{learner="sudden"}', value: 1}, {labels: '{learner="slow"}', value: 1}]
+
+  - name: labels stop, also where silence is taken for a label, but not where events stop too
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_events_total{job="stream-nb", shard="0"}', values: 0+100x80}
+      - {series: 'stream_nb_labels_total{job="stream-nb", shard="0", learner="fed"}', values: 0+100x80}
+      - {series: 'stream_nb_labels_total{job="stream-nb", shard="0", learner="starved"}', values: 0+100x9 900x70}
+      - {series: 'stream_nb_labels_total{job="stream-nb", shard="0", learner="assuming"}', values: 0+100x80}
+      - {series: 'stream_nb_late_labels_total{job="stream-nb", shard="0", learner="assuming", outcome="joined"}', values: 5x80}
+      - {series: 'stream_nb_events_total{job="stream-nb-idle", shard="0"}', values: 100x80}
+      - {series: 'stream_nb_labels_total{job="stream-nb-idle", shard="0", learner="idle"}', values: 100x80}
+    promql_expr_test:
+      - expr: 'count by (learner) (ALERTS{alertname="StreamNbNoLabels", alertstate="firing"})'
+        eval_time: 75m
+        exp_samples: [{labels: '{learner="starved"}', value: 1}, {labels: '{learner="assuming"}', value: 1}]
+
+  - name: a process keeps restarting, or a shard keeps recovering
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="stream-nb", instance="looping"}', values: 0 0 100 100 220 220 340 340}
+      - {series: 'process_start_time_seconds{job="stream-nb", instance="upgraded"}', values: 0 0 100x5}
+      - {series: 'stream_nb_shard_failures_total{job="stream-nb", instance="failing"}', values: 0+2x7}
+    promql_expr_test:
+      - expr: 'count by (instance) (ALERTS{alertname="StreamNbRestartLoop", alertstate="firing"})'
+        eval_time: 7m
+        exp_samples: [{labels: '{instance="looping"}', value: 1}, {labels: '{instance="failing"}', value: 1}]
+
+  - name: a plugin raises once, or again and again
+    interval: 1m
+    input_series:
+      - {series: 'stream_nb_plugin_failures_total{job="stream-nb", shard="0", learner="once", step="learn"}', values: 0x11 1x4}
+      - {series: 'stream_nb_plugin_failures_total{job="stream-nb", shard="0", learner="often", step="learn"}', values: 0+1x15}
+    promql_expr_test:
+      - expr: 'count by (learner) (ALERTS{alertname="StreamNbPluginFailing", alertstate="firing"})'
+        eval_time: 15m
+        exp_samples: [{labels: '{learner="often"}', value: 1}]

@@ -1,0 +1,153 @@
+# The counters of a shard are part of its state. They move to another worker with it, and after a crash they
+# step back to the last commit. rate() and increase() would read that step as a reset, and the whole count as
+# new, so these rules compare each shard's highest values instead.
+groups:
+  - name: stream-nb
+    rules:
+      - record: shard:stream_nb_events:growth5m
+        expr: |
+          max by (job, shard) (max_over_time(stream_nb_events_total[5m]))
+          - (
+            max by (job, shard) (max_over_time(stream_nb_events_total[5m] offset 5m))
+            or min by (job, shard) (min_over_time(stream_nb_events_total[5m]))
+          )
+      - record: shard:stream_nb_dead_letters:growth5m
+        expr: |
+          max by (job, shard, reason) (max_over_time(stream_nb_dead_letters_total[5m]))
+          - (
+            max by (job, shard, reason) (max_over_time(stream_nb_dead_letters_total[5m] offset 5m))
+            or min by (job, shard, reason) (min_over_time(stream_nb_dead_letters_total[5m]))
+          )
+      - record: shard:stream_nb_rule_alerts:growth5m
+        expr: |
+          max by (job, shard, learner, kind) (max_over_time(stream_nb_rule_alerts_total[5m]))
+          - (
+            max by (job, shard, learner, kind) (max_over_time(stream_nb_rule_alerts_total[5m] offset 5m))
+            or min by (job, shard, learner, kind) (min_over_time(stream_nb_rule_alerts_total[5m]))
+          )
+      - record: shard:stream_nb_error_alerts:growth5m
+        expr: |
+          max by (job, shard, learner) (max_over_time(stream_nb_error_alerts_total[5m]))
+          - (
+            max by (job, shard, learner) (max_over_time(stream_nb_error_alerts_total[5m] offset 5m))
+            or min by (job, shard, learner) (min_over_time(stream_nb_error_alerts_total[5m]))
+          )
+      - record: shard:stream_nb_plugin_failures:growth5m
+        expr: |
+          max by (job, shard, learner, step) (max_over_time(stream_nb_plugin_failures_total[5m]))
+          - (
+            max by (job, shard, learner, step) (max_over_time(stream_nb_plugin_failures_total[5m] offset 5m))
+            or min by (job, shard, learner, step) (min_over_time(stream_nb_plugin_failures_total[5m]))
+          )
+      # With late labels, stream_nb_labels_total also grows by those that are only assumed.
+      - record: shard:stream_nb_labels_received:total
+        expr: |
+          sum by (job, shard, learner) (max without (instance, pod) (stream_nb_late_labels_total))
+          or max by (job, shard, learner) (stream_nb_labels_total)
+
+      - alert: StreamNbNoActiveWorker
+        expr: |
+          (
+            group by (job) (up{job=~"stream-nb.*"})
+            or group by (job) (max_over_time(stream_nb_shards_configured[1h]))
+            or absent(up{job=~"stream-nb.*"})
+          )
+          unless sum by (job) (stream_nb_shards_active) >= max by (job) (stream_nb_shards_configured)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: At least one shard has no worker
+          description: Its events are waiting in Kafka. A worker that stops itself logs the cause and the remedy.
+
+      - alert: StreamNbStalled
+        expr: |
+          group by (job) (
+            stream_nb_healthy == 0
+            or stream_nb_lag_records > 0
+              unless on (job, shard) time() - stream_nb_last_commit_timestamp_seconds < 120
+          )
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker has stopped making progress
+          description: Input is waiting and nothing is committed, or /healthz fails. Read /healthz and the log.
+
+      - alert: StreamNbRestartLoop
+        expr: |
+          group by (job, instance) (
+            changes(process_start_time_seconds{job=~"stream-nb.*"}[15m]) >= 3
+            or increase(stream_nb_shard_failures_total[15m]) >= 10
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} keeps starting again"
+          description: In 15 minutes it restarted 3 times, or recovered from 10 Kafka errors. Read its log.
+
+      - alert: StreamNbLagging
+        expr: |
+          max by (job, shard) (sum without (topic, partition) (stream_nb_lag_records)) > 1000
+          > shard:stream_nb_events:growth5m / 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Shard {{ $labels.shard }} is {{ $value | humanize }} records behind
+          description: That is over a minute of work. If it does not shrink, the shard needs more CPU or less input.
+
+      - alert: StreamNbDeadLetters
+        expr: shard:stream_nb_dead_letters:growth5m > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Unusable records in the last 5 minutes: {{ $value | humanize }} ({{ $labels.reason }})"
+          description: See why on the live page, or with `stream-nb tail CONFIG dead-letters`.
+          page: >-
+            {{ with printf "stream_nb_events_total{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
+            http://{{ . | first | label "instance" }}/?shard={{ $labels.shard }}#dead-letters
+            {{- end }}
+
+      - alert: StreamNbAccuracyDrop
+        # The service's own test finds a sudden rise in error; the second half finds a slow slide.
+        expr: |
+          group by (job, shard, learner) (
+            shard:stream_nb_error_alerts:growth5m > 0
+            or max by (job, shard, learner) (max_over_time(stream_nb_accuracy[15m]))
+              < avg by (job, shard, learner) (avg_over_time(stream_nb_accuracy[1d] offset 15m)) - 0.1
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.learner }} is making more mistakes than it did"
+          description: The stream or its labels have changed. The live page has the figures before and after.
+          page: >-
+            {{ with printf "stream_nb_events_total{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
+            http://{{ . | first | label "instance" }}/?shard={{ $labels.shard }}#models
+            {{- end }}
+
+      - alert: StreamNbNoLabels
+        expr: |
+          max by (job, learner) (changes(shard:stream_nb_labels_received:total[30m])) == 0
+          and on (job) max_over_time(shard:stream_nb_events:growth5m[30m]) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.learner }} gets events but no labels"
+          description: Check the name of the label's field, and whatever writes the labels.
+
+      - alert: StreamNbPluginFailing
+        expr: sum by (job, learner) (shard:stream_nb_plugin_failures:growth5m) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The plugin of {{ $labels.learner }} keeps raising errors
+          description: Those events get no prediction, or are not learned. The live page shows the last error.
+
+      - alert: StreamNbRuleChange
+        expr: shard:stream_nb_rule_alerts:growth5m{kind!="cut"} > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A rule of {{ $labels.learner }} {{ $labels.kind }}
+          description: >-
+            To see which rule, with its figures before and after, open the alerts on the live page or run
+            `stream-nb tail CONFIG alerts`.
+          page: >-
+            {{ with printf "stream_nb_events_total{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
+            http://{{ . | first | label "instance" }}/?shard={{ $labels.shard }}#alerts
+            {{- end }}

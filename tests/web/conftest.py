@@ -1,0 +1,54 @@
+import pytest
+
+from consumers import status
+from tests.harness.prometheus import program
+from tests.web.shop import Shop
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+PATIENCE_MS = 90_000
+
+
+@pytest.fixture
+def open_shop(monkeypatch):
+    # No loop turns here between two feeds.
+    monkeypatch.setattr(status, "STUCK_AFTER_SECONDS", 3600)
+    shops = []
+
+    def start(learners=None, **http):
+        shops.append(Shop(learners, **http).start())
+        return shops[-1]
+
+    yield start
+    for shop in shops:
+        shop.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = program("chromium")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[*OFFLINE, "--disable-gpu"])
+
+
+@pytest.fixture
+def page(browser, open_shop):
+    """It fails the test if `page.errors`, from the console, holds anything at the end, or it left loopback."""
+    page = browser.new_page(viewport={"width": 1366, "height": 900})
+    page.set_default_timeout(PATIENCE_MS)
+    page.errors, addresses = [], []
+    page.on("console", lambda line: line.type in ("error", "warning") and page.errors.append(line.text))
+    page.on("pageerror", lambda error: page.errors.append(error.stack or str(error)))
+    page.on("request", lambda request: addresses.append(request.url))
+    yield page
+    errors = list(page.errors)
+    page.close()
+    assert errors == []
+    assert [address for address in addresses if not address.startswith("http://127.0.0.1:")] == []
