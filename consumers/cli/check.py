@@ -49,15 +49,15 @@ def _problems(path: Path) -> list["Problem"]:
 
     from consumers.learners.building import build_learner
 
-    # Some faults, such as a network with a cycle, show only when the model is built.
+    # Some faults, such as a missing network file, show only when the model is built.
     problems = []
     for name in config.learners:
         try:
-            build_learner(name, config, 0)
+            _ = build_learner(name, config, 0).model
         except ConfigError as error:
             problems += error.problems
         except UserError as error:
-            problems.append(Problem(("learners", name), str(error)))
+            problems.append(Problem(("learners", name), str(error).removeprefix(f"learners.{name}: ")))
     return problems
 
 

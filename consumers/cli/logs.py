@@ -22,10 +22,11 @@ class LogLevel(StrEnum):
 
 
 FormatOption = Annotated[
-    LogFormat, typer.Option("--log-format", envvar="STREAM_NB_LOG_FORMAT", help="How log lines are written.")
+    LogFormat | None,
+    typer.Option("--log-format", envvar="STREAM_NB_LOG_FORMAT", help="How log lines are written."),
 ]
 LevelOption = Annotated[
-    LogLevel,
+    LogLevel | None,
     typer.Option(
         "--log-level", envvar="STREAM_NB_LOG_LEVEL", case_sensitive=False, help="The least that is logged."
     ),
@@ -65,17 +66,15 @@ class _StandardError(logging.Handler):
             self.handleError(record)
 
 
-def configure(
-    form: LogFormat = LogFormat.text, level: LogLevel = LogLevel.info, *, timestamps: bool = False
-) -> None:
+def configure(form: str | None, level: str | None, *, timestamps: bool = False) -> None:
     handler = _StandardError()
-    if form is LogFormat.json:
+    if form == LogFormat.json:
         handler.setFormatter(_JsonLines())
     elif timestamps:
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)-7s %(message)s"))
     else:
         handler.setFormatter(_Remarks())
-    threshold = logging.getLevelNamesMapping()[level.upper()]
+    threshold = logging.getLevelNamesMapping()[(level or LogLevel.info).upper()]
     logging.basicConfig(handlers=[handler], level=max(threshold, logging.WARNING), force=True)
     logging.captureWarnings(True)
     for ours in ("consumers", "stream_nb"):

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import sys
 from typing import Annotated
@@ -15,6 +16,7 @@ from consumers.cli.evaluate import evaluate
 from consumers.cli.init import init
 from consumers.cli.mine import mine
 from consumers.cli.plugins import plugins
+from consumers.cli.query import query
 from consumers.cli.resend import resend
 from consumers.cli.run import run
 from consumers.cli.send import send
@@ -32,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (demo, init, check, run, send, tail, resend, evaluate, mine, plugins, schema):
+for command in (demo, init, check, run, send, tail, resend, evaluate, mine, query, plugins, schema):
     app.command()(command)
 app.add_typer(state)
 
@@ -50,8 +52,11 @@ def _common(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
+    log_format: logs.FormatOption = None,
+    log_level: logs.LevelOption = None,
 ) -> None:
     """Learn from Kafka streams: predictions, decisions, association rules and alerts, exactly once."""
+    logs.configure(log_format, log_level)
 
 
 def main() -> None:
@@ -59,7 +64,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A batch makes thousands of short-lived containers and no cycles, so the default scans for nothing.
     gc.set_threshold(100_000)
-    logs.configure()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
@@ -72,3 +76,6 @@ def main() -> None:
         if isinstance(ending.__context__, BrokenPipeError):
             sys.exit(CLOSED_PIPE)
         raise
+    except Exception:
+        logging.getLogger("consumers").exception("This is a fault in stream-nb or in a plugin.")
+        sys.exit(1)

@@ -17,6 +17,7 @@ _log = logging.getLogger(__name__)
 
 @reads_file
 def run(
+    context: typer.Context,
     config: ConfigArgument,
     reading: ReadOptions,
     source: Annotated[
@@ -33,11 +34,14 @@ def run(
     save_models: Annotated[
         bool, typer.Option("--save-models", help="Also write each model to --output, for `state import`.")
     ] = False,
-    log_format: logs.FormatOption = logs.LogFormat.text,
-    log_level: logs.LevelOption = logs.LogLevel.info,
+    log_format: logs.FormatOption = None,
+    log_level: logs.LevelOption = None,
 ) -> None:
     """Run the service on Kafka, or the same pipeline on a file."""
-    logs.configure(log_format, log_level, timestamps=source is None)
+    before = context.find_root().params
+    logs.configure(
+        log_format or before["log_format"], log_level or before["log_level"], timestamps=source is None
+    )
     if save_models and str(output or "-") == "-":
         raise typer.BadParameter("it needs --input, and a folder as --output", param_hint="--save-models")
     if source is not None and output is not None:

@@ -28,6 +28,13 @@ LEARNERS: dict[str, dict[str, Any]] = {
     },
     "bayes": {"type": "naive_bayes", "label": "fraud"},
     "boosted": {"type": "online_adaboost", "label": "fraud"},
+    "network": {
+        "type": "bayes_net",
+        "label": "fraud",
+        "include": ["amount", "payment", "hour", "account_age_days", "new_device", "shipping"],
+        "window": 5000,
+        "half_life": 5000,
+    },
     "baskets": {
         "type": "apriori",
         "items": "items",

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -13,6 +14,12 @@ def test_help_loads_nothing_heavy():
 def test_wrong_usage_exits_with_2(stream_nb):
     assert "go together" in stream_nb("run", "a.yaml", "--input", "a.csv", code=2).err
     assert "not a text encoding" in stream_nb("run", "a.yaml", "--encoding", "hex", code=2).err
+
+
+def test_any_command_logs_json_on_request(stream_nb, monkeypatch):
+    assert json.loads(stream_nb("--log-format", "json", "run", "absent.yaml", code=2).err)["level"] == "error"
+    monkeypatch.setenv("STREAM_NB_LOG_FORMAT", "json")
+    assert "absent.csv" in json.loads(stream_nb("init", "absent.csv", code=1).err)["message"]
 
 
 def test_version(stream_nb):

@@ -112,6 +112,17 @@ def test_reset_rescues_a_shard_whose_state_is_damaged(deploy, state, topics):
     assert [each["id"] for each in found] == list(range(101)) and found[-1]["prediction"] is None
 
 
+def test_each_shard_is_reset_and_exported_by_itself(deploy, state, tmp_path):
+    deployment = deploy(partitions=2, shards=2)
+    deployment.run_through(events(0, 20), 20)
+    assert "--shard" in state(deployment, "export", tmp_path / "a.snb", code=2).err
+    state(deployment, "reset", "--shard", 0, "--yes")
+    shards = json.loads(state(deployment, "inspect", "--json").out)["shards"]
+    assert [list(shard["learners"]) for shard in shards] == [[], ["bayes"]]
+    state(deployment, "export", tmp_path / "a.snb", "--shard", 1)
+    assert library.loads((tmp_path / "a.snb").read_bytes()).classes == ["false"]
+
+
 def test_resume_goes_on_after_a_gap(deploy, state):
     deployment = deploy()
     deployment.run_through(events(0, 10), 10)
