@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,13 @@ _QUOTED = re.compile(r" ['\"](?!\\?.['\"]|<).*")
 _HIDE_BRACES, _SHOW_BRACES = str.maketrans("{}", "\ue000\ue001"), str.maketrans("\ue000\ue001", "{}")
 
 
-def load_config(path: str | Path, *, use_kafka: bool = True) -> ServiceConfig:
-    """Read a YAML file. A run on files passes `use_kafka=False`, and so needs none of that section's secrets."""
+def load_config(
+    path: str | Path, *, use_kafka: bool = True, vet: Callable[[ServiceConfig], None] = lambda _: None
+) -> ServiceConfig:
+    """Read a YAML file. A run on files passes `use_kafka=False`, and so needs none of that section's secrets.
+
+    `vet` may raise `ConfigError` with further problems, which get their lines too.
+    """
     try:
         with open(path, "rb") as file:
             content = file.read(MAX_CONFIG_BYTES + 1)
@@ -40,7 +45,8 @@ def load_config(path: str | Path, *, use_kafka: bool = True) -> ServiceConfig:
             data.pop("kafka", None)
             if isinstance(data.get("input"), dict):
                 data["input"].pop("registry", None)
-        return _resolve(data, Path(path).parent)
+        vet(config := _resolve(data, Path(path).parent))
+        return config
     except ConfigError as error:
         located = [p._replace(line=p.line or _line_of(root, p.location)) for p in error.problems]
         raise ConfigError(sorted(located, key=lambda problem: problem.line or 0), str(path)) from None
