@@ -1,6 +1,7 @@
 """The CPU of river's models in the pipeline, from JSON to prediction records, against a plain loop."""
 
 import copy
+import logging
 
 import orjson
 
@@ -43,6 +44,7 @@ def against_plain_loop(name, events):
 
 
 def main():
+    logging.disable(logging.WARNING)
     events = [
         {**event, "label": label == "rain"} for event, label in zip(*read_stream("weather"), strict=True)
     ]

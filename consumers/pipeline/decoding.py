@@ -8,7 +8,7 @@ import orjson
 from consumers.config.input import InputSettings
 from consumers.pipeline.limits import MAX_RECORD_BYTES, Rejections, too_complex
 from consumers.pipeline.paths import Event
-from consumers.records import VALUE, Record
+from consumers.records import KEY, VALUE, Record
 
 _JSON_TYPES = {list: "an array", str: "a string", int: "a number", float: "a number", bool: "a boolean"}
 
@@ -28,9 +28,21 @@ class Decoder:
         """
         if self._unframer is None:
             return _parse(list(map(itemgetter(VALUE), records)))
-        values, unread = self._unframer.unframe(records)
+        values, unread = self._unframer.unframe(records, VALUE)
         events, rejected = _parse(values)
         return events, rejected | unread
+
+    def key_ids(self, records: list[Record], rejected: Rejections) -> list[Any]:
+        """Each record's key as an id. Keys that cannot be read are added to `rejected`."""
+        ids: list[Any] = [
+            None if (key := record[KEY]) is None else key.decode("utf-8", "backslashreplace")
+            for record in records
+        ]
+        if self._unframer is None:
+            return ids
+        framed, unread = self._unframer.key_ids(records)
+        rejected |= unread
+        return [framed.get(row, text) for row, text in enumerate(ids)]
 
 
 def _parse(values: list[Any]) -> tuple[list[Event], Rejections]:

@@ -71,10 +71,9 @@ class AvroReader:
                     events.append(Undecodable(_FAULTS[end]))
                     continue
                 try:
-                    event = unpack(packed[at:end], ext_hook=convert)
+                    events.append(unpack(packed[at:end], ext_hook=convert))
                 except ValueError:
-                    event = Undecodable("a string is not UTF-8, or a decimal is too large")
-                events.append(event if type(event) in (dict, Undecodable) else Undecodable("it is no record"))
+                    events.append(Undecodable("a string is not UTF-8, or a decimal is too large"))
                 at = end
         return events
 

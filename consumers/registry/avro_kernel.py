@@ -148,7 +148,7 @@ def _scalar(
     if kind >= BYTES:
         to = _put(out, _put(out, to, _EXT32, size + 4, 4), 0, current, 4)
         return at + size, _copy(data, at, at + size, out, to)
-    bits = 0
+    bits = np.int64(0)
     for place in range(size):
         bits |= np.int64(data[at + place]) << (8 * place)
     number = (
@@ -156,7 +156,7 @@ def _scalar(
     )
     if not math.isfinite(number):
         return at + size, _put(out, to, _NIL, 0, 0)
-    return at + size, _put(out, to, _FLOAT64, np.float64(number).view(np.int64), 8)
+    return at + size, _put(out, to, _FLOAT64, int(np.float64(number).view(np.int64)), 8)
 
 
 @part
@@ -181,7 +181,7 @@ def _long(data: Array, at: int, end: int) -> tuple[int, int]:
         byte = data[at + place]
         value |= np.uint64(byte & 0x7F) << np.uint64(7 * place)
         if byte < 0x80:
-            return np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1)), at + place + 1
+            return int(np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1))), at + place + 1
     return 0, end + 1
 
 

@@ -7,19 +7,20 @@ from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
+import orjson
+
 from consumers.pipeline.limits import MAX_RECORD_BYTES, Rejections
-from consumers.records import HEADERS, VALUE, Record
+from consumers.records import HEADERS, KEY, VALUE, Record
 from consumers.registry.avro import AvroReader, warm_up
 from consumers.registry.errors import RegistryUnavailable, Undecodable
 from consumers.registry.protobuf import protobuf_reader
 from consumers.registry.schemas import SchemaId, Schemas, WriterSchema
 from consumers.registry.settings import RegistrySettings
 
-ID_HEADER = "__value_schema_id"
-
 Reader = Callable[[list[bytes], int], list[Any]]
 """From values, and where their payloads start, to an event, its JSON or an `Undecodable` for each."""
 
+_ID_HEADERS = {KEY: "__key_schema_id", VALUE: "__value_schema_id"}
 _FRAME_LENGTHS = {b"\x00": 5, b"\x01": 17}
 _READERS: dict[str, Callable[[WriterSchema], Reader]] = {
     "AVRO": AvroReader,
@@ -35,28 +36,37 @@ class Unframer:
         self._reader = lru_cache(maxsize=1024)(self._new_reader)
         warm_up()
 
-    def unframe(self, records: list[Record]) -> tuple[list[Any], Rejections]:
-        """Each record's value, as an event or as JSON if it was framed. Raises `RegistryUnavailable`."""
-        values: list[Any] = list(map(itemgetter(VALUE), records))
-        rows_by_frame = defaultdict(list)
-        for row, (value, record) in enumerate(zip(values, records, strict=True)):
-            if type(value) is bytes and len(value) <= MAX_RECORD_BYTES:
-                if headers := record[HEADERS]:
-                    value = values[row] = (dict(headers).get(ID_HEADER) or b"") + value
-                if length := _FRAME_LENGTHS.get(value[:1]):
-                    rows_by_frame[value[:length]].append(row)
+    def unframe(self, records: list[Record], part: int) -> tuple[list[Any], Rejections]:
+        """Each record's `KEY` or `VALUE`; if it was framed, as an object or as JSON.
+
+        Raises `RegistryUnavailable`.
+        """
+        values: list[Any] = list(map(itemgetter(part), records))
         rejected: Rejections = {}
-        for frame, rows in rows_by_frame.items():
+        for frame, rows in _rows_by_frame(records, values, _ID_HEADERS[part]).items():
             try:
                 results = self._reader(frame)([values[row] for row in rows], len(frame))
                 preamble = f"not valid for the schema {_schema_id(frame)}: "
             except Undecodable as reason:
                 results, preamble = [reason] * len(rows), ""
             for row, result in zip(rows, results, strict=True):
-                values[row] = result
                 if type(result) is Undecodable:
-                    values[row], rejected[row] = {}, ("undecodable", f"{preamble}{result}")
+                    result, rejected[row] = {}, ("undecodable", f"{preamble}{result}")
+                values[row] = result if type(result) in (dict, bytes) else orjson.dumps(result)
         return values, rejected
+
+    def key_ids(self, records: list[Record]) -> tuple[dict[int, Any], Rejections]:
+        """By row, the id in each framed key. A key with one field, as Debezium's have, is that field."""
+        keys, unread = self.unframe(records, KEY)
+        ids = {}
+        for row, key in enumerate(keys):
+            if key is not records[row][KEY]:
+                try:
+                    key = orjson.loads(key) if type(key) is bytes else key
+                except orjson.JSONDecodeError:
+                    key, unread[row] = None, ("undecodable", "not valid JSON")
+                ids[row] = next(iter(key.values())) if type(key) is dict and len(key) == 1 else key
+        return ids, {row: (kind, f"the key: {reason}") for row, (kind, reason) in unread.items()}
 
     def _new_reader(self, frame: bytes) -> Reader:
         if len(frame) < _FRAME_LENGTHS[frame[:1]]:
@@ -74,6 +84,20 @@ class Unframer:
 def unframer(settings: RegistrySettings) -> Unframer:
     """One for the process, so that a recovery or another shard asks the registry for nothing twice."""
     return Unframer(settings)
+
+
+def _rows_by_frame(records: list[Record], values: list[Any], header: str) -> dict[bytes, list[int]]:
+    """A frame that came in a header is put before its value in `values`."""
+    rows = defaultdict(list)
+    for row, (value, record) in enumerate(zip(values, records, strict=True)):
+        if type(value) is bytes and len(value) <= MAX_RECORD_BYTES:
+            if (headers := record[HEADERS]) and (frame := dict(headers).get(header) or b"")[
+                :1
+            ] in _FRAME_LENGTHS:
+                value = values[row] = frame + value
+            if length := _FRAME_LENGTHS.get(value[:1]):
+                rows[value[:length]].append(row)
+    return rows
 
 
 def _schema_id(frame: bytes) -> SchemaId:

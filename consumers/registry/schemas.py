@@ -56,7 +56,8 @@ class Schemas:
             return WriterSchema(kind, schema.schema_str, references)
 
     def _by_id(self, schema_id: SchemaId, form: str | None = None) -> Schema:
-        self._client.clear_caches()  # They ignore the format, and keep a useless answer.
+        # The client's caches ignore the format, and would keep a useless answer.
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
         if isinstance(schema_id, UUID):
             return self._client.get_schema_by_guid(str(schema_id), fmt=form)
         return self._client.get_schema(schema_id, fmt=form)
@@ -79,8 +80,9 @@ class Schemas:
             name = str(reference.name)
             if name not in found:
                 found[name] = ""  # in case of a cycle
-                version = reference.version or "latest"
-                used = self._client.get_version(str(reference.subject), version, True, form).schema
+                used = self._client.get_version(
+                    str(reference.subject), reference.version or -1, True, form
+                ).schema
                 self._add_references(used, form, found)
                 del found[name]
                 found[name] = used.schema_str or ""

@@ -184,7 +184,12 @@ def test_a_tampered_pickle_is_refused_unopened(tmp_path, signature):
     assert opened.exists()
 
 
-def test_state_under_another_secret_is_refused():
-    state = Pipeline(parse_config({"secret": SECRET, "learners": {"m": LINEAR}})).to_state()
+def test_the_secret_changes_only_by_way_of_old_secret():
+    def config(**secrets):
+        return parse_config({**secrets, "learners": {"m": LINEAR}})
+
+    state, new = Pipeline(config(secret=SECRET)).to_state(), SECRET + "!"
     with pytest.raises(StateError, match="`secret` is not the one"):
-        Pipeline.from_state(state, parse_config({"secret": SECRET + "!", "learners": {"m": LINEAR}}))
+        Pipeline.from_state(state, config(secret=new))
+    signed_again = Pipeline.from_state(state, config(secret=new, old_secret=SECRET)).to_state()
+    assert Pipeline.from_state(signed_again, config(secret=new))

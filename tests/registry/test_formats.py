@@ -93,7 +93,7 @@ def test_a_bad_record_is_a_dead_letter_with_its_cause(registry):
         b"\0\xff\0\0\0": "has no schema 4278190080",
         b"\1" + bytes(16): "has no schema 00000000-",
         b"\0" + broken.to_bytes(4): "cannot be used",
-        registry.avro("long")(5): "it is no record",
+        registry.avro("long")(5): "a number, not a JSON object",
         chain + b"\2" * 40 + b"\0": "nested more than 32",
         chain + b"\2" * 500_000 + b"\0": "nested more than 32",
         **dict.fromkeys(endless, "expands to more than"),
@@ -122,3 +122,27 @@ def test_a_framed_record_without_a_registry_names_the_setting(registry):
     value = registry.avro(record_of(a="long"))({"a": 1})
     (letter,) = pipeline_of(LEARNERS).process([record(value)]).dead_letters
     assert "`input.registry`" in letter.reason
+
+
+def test_a_framed_key_gives_the_id(registry):
+    single, pair = registry.avro(record_of(id="long")), registry.avro(record_of(shop="string", id="long"))
+    keys = [
+        single({"id": 7}),
+        pair({"shop": "a", "id": 7}),
+        registry.avro("string")("k"),
+        b"plain",
+        None,
+        bytes(8),
+    ]
+    stream = [record({"a": 1}, key=key) for key in keys]
+    stream.append((*record({"a": 1}, key=keys[0][5:])[:-1], [("__key_schema_id", keys[0][:5])]))
+    outputs = pipeline_of(LEARNERS, id_from_key=True, registry={"url": registry.url}).process(stream)
+    assert [one["id"] for one in parsed(outputs.predictions)] == [
+        7,
+        {"shop": "a", "id": 7},
+        "k",
+        "plain",
+        None,
+        7,
+    ]
+    assert [letter.reason for letter in outputs.dead_letters] == ["the key: the registry has no schema 0"]

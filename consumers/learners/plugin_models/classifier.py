@@ -55,7 +55,9 @@ class PluginClassifier(Hosted, ClassifierLearner):
 
     def _score(self, steps: Steps, batch: Batch, results: Results) -> Scores:
         codes: Classes = self._model.codes
-        rows, reasons, errors, unlearned, known = [], [], {}, [], []
+        rows: list[list[float]] = []
+        reasons: list[Any] = []
+        errors, unlearned, known = {}, [], []
         for step, outcome in enumerate(self._take(steps, batch, results, self._predict, codes.learn)):
             known.append(len(codes.names))
             row, why = outcome.answer or ([], [])

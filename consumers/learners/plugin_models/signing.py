@@ -20,16 +20,23 @@ class Signer:
                 "same value, such as one from `openssl rand -hex 32`."
             )
         self._learner = learner
-        self._key = config.secret.get_secret_value().encode() if config.secret else _PROCESS_KEY
+        given = [
+            secret.get_secret_value().encode() for secret in (config.secret, config.old_secret) if secret
+        ]
+        self._keys = given if config.secret else [_PROCESS_KEY]
 
     def sign(self, pickled: bytes) -> bytes:
-        signature = hmac.new(self._key, f"stream-nb pickle\0{self._learner}\0".encode(), "sha256")
+        return self._signature(self._keys[0], pickled)
+
+    def _signature(self, key: bytes, pickled: bytes) -> bytes:
+        signature = hmac.new(key, f"stream-nb pickle\0{self._learner}\0".encode(), "sha256")
         signature.update(pickled)
         return signature.digest()
 
     def verify(self, pickled: bytes, signature: object) -> None:
-        if not (isinstance(signature, bytes) and hmac.compare_digest(self.sign(pickled), signature)):
+        genuine = (self._signature(key, pickled) for key in self._keys)
+        if not (isinstance(signature, bytes) and any(hmac.compare_digest(one, signature) for one in genuine)):
             raise StateError(
                 f"the state of {self._learner} does not match its signature, and was not opened: it has been "
-                "altered, or `secret` is not the one that signed it"
+                "altered, or `secret` is not the one that signed it (give that one as `old_secret`)"
             )
