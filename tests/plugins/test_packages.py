@@ -1,12 +1,14 @@
 """A plugin as its author and its user meet it: installed, listed, checked and run."""
 
 import json
+import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from stream_nb.testing import check_plugin
 from tests.harness.command import read_lines, write_config, write_lines
@@ -74,3 +76,20 @@ def test_the_contract_test_finds_what_would_break_replay(publish, flaw, problem)
     publish(tally="tests.plugins.models:tally")
     with pytest.raises(AssertionError, match=problem):
         check_plugin("tally", {"kind": "anomaly", "flaw": flaw})
+
+
+def test_the_manuals_plugin_and_river_models_work_as_printed(publish, tmp_path):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (EXAMPLE.parents[1] / "docs" / "plugins.md").read_text(), re.S)
+    source, contract = (text for language, text in blocks if language == "python")
+    publish(average="manual:plugin")
+    (tmp_path / "site" / "manual.py").write_text(source)
+    exec(contract + "\ntest_contract()", {})
+
+    learners = yaml.safe_load(blocks[0][1])["learners"]
+    stream = [{**event, "price": event["a"]} for event in events(30)]
+    assert not pipeline_of(learners).process(records(stream)).failures
+    assert (
+        not pipeline_of({"m": learners["price"]})
+        .process(records([e | {"shop": "k"} for e in stream]))
+        .failures
+    )
