@@ -14,7 +14,7 @@ from consumers.errors import UserError
 from consumers.records import VALUE
 from consumers.status import Status
 from consumers.web.replies import Refusal, body_of, json_response, one_of, whole_number
-from consumers.web.rule_search import SORTS, RuleSearch
+from consumers.web.rule_search import SORTS, Query, RuleSearch
 from consumers.web.sampler import Sampler
 from consumers.web.shard_view import between_batches
 
@@ -49,11 +49,11 @@ class Api:
         with_history = one_of(request, "history", ("false", "true")) == "true"
 
         def search(pipeline: "Pipeline") -> dict[str, Any]:
-            found = self._rules.find(pipeline, _learner(request, pipeline), text, sort, descending)
-            rules = list(map(orjson.loads, found[offset : offset + limit]))
-            for rule in rules if with_history else ():
-                rule["history"] = self._sampler.rule_history(pipeline.shard, rule["id"])
-            return {"total": len(found), "rules": rules}
+            query = Query(_learner(request, pipeline), text, sort, descending)
+            total, rules = self._rules.find(pipeline, query, slice(offset, offset + limit))
+            if with_history:
+                rules = [one | {"history": self._sampler.rule_history(pipeline.shard, one["id"])} for one in rules]
+            return {"total": total, "rules": rules}
 
         return await self._answer(request, search)
 

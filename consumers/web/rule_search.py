@@ -15,12 +15,23 @@ if TYPE_CHECKING:
     from consumers.pipeline.pipeline import Pipeline
 
 SORTS = ("leverage", "support", "confidence", "lift", "count", "rule")
+_QUERIES_KEPT = 8
+_FREE_CPU_SECONDS = 0.005
 _REST_PER_CPU_SECOND = 200
-"""Reading a changed set of rules again takes at most one part in this many of a core."""
+"""Reading a large set of rules again and again takes at most one part in this many of a core."""
+
+
+class Query(NamedTuple):
+    learner: str | None
+    text: str
+    """Words that a rule's items must all hold. Beside a `->`, they must be on that side."""
+    sort: str
+    descending: bool
 
 
 class _Entry(NamedTuple):
     rule: str
+    """Both sides, case-folded, with a NUL between them."""
     learner: str
     leverage: float
     support: float
@@ -33,49 +44,55 @@ class _Entry(NamedTuple):
 class _Index:
     def __init__(self) -> None:
         self._entries: dict[bytes, _Entry] = {}
-        self._sorted: dict[str, list[_Entry]] = {}
+        self._found: dict[Query, list[_Entry]] = {}
         self._rest_until = 0.0
 
-    def refresh(self, pipeline: "Pipeline") -> None:
+    def find(self, pipeline: "Pipeline", query: Query) -> list[_Entry]:
         if time.monotonic() < self._rest_until:
-            return
+            return self._found[query] if query in self._found else self._search(query)
         started = time.thread_time()
         with between_batches(pipeline):
             records = list(chain.from_iterable(one.published_rules() for one in pipeline.learners.values()))
-        known = self._entries
-        self._entries, self._sorted = {one: known.get(one) or _entry(one) for one in records}, {}
-        if (cost := time.thread_time() - started) > 0.002:
+        self._entries, self._found = {one: self._entries.get(one) or _entry(one) for one in records}, {}
+        found = self._search(query)
+        if (cost := time.thread_time() - started) > _FREE_CPU_SECONDS:
             self._rest_until = time.monotonic() + cost * _REST_PER_CPU_SECOND
+        return found
 
-    def by(self, sort: str) -> list[_Entry]:
-        if sort not in self._sorted:
-            self._sorted[sort] = sorted(self._entries.values(), key=attrgetter(sort, "rule"))
-        return self._sorted[sort]
+    def _search(self, query: Query) -> list[_Entry]:
+        found = [entry for entry in self._entries.values() if query.learner in (None, entry.learner)]
+        left, arrow, right = _folded(query.text).replace("→", "->").replace(",", " ").partition("->")
+        for side, words in enumerate((left, right)):
+            for word in set(words.split()):
+                found = [one for one in found if word in (one.rule.split("\0")[side] if arrow else one.rule)]
+        found.sort(key=attrgetter(query.sort, "rule"), reverse=query.descending)
+        self._found = dict([*self._found.items(), (query, found)][-_QUERIES_KEPT:])
+        return found
 
 
 class RuleSearch:
     def __init__(self) -> None:
         self._indexes: WeakKeyDictionary[Pipeline, _Index] = WeakKeyDictionary()
 
-    def find(
-        self, pipeline: "Pipeline", learner: str | None, text: str, sort: str, descending: bool
-    ) -> list[bytes]:
-        """The records of the rules that hold every word of `text`. Words beside a `->` must be on that side."""
-        index = self._indexes.setdefault(pipeline, _Index())
-        index.refresh(pipeline)
-        found = [entry for entry in index.by(sort) if learner in (None, entry.learner)]
-        left, arrow, right = _folded(text).replace("→", "->").replace(",", " ").partition("->")
-        for side, words in enumerate((left, right)):
-            for word in set(words.split()):
-                found = [one for one in found if word in (one.rule.split("\0")[side] if arrow else one.rule)]
-        return [entry.record for entry in (reversed(found) if descending else found)]
+    def find(self, pipeline: "Pipeline", query: Query, rows: slice) -> tuple[int, list[dict[str, Any]]]:
+        """How many rules match, and the records of these rows, which the caller must not change."""
+        if query.learner and query == Query(query.learner, "", "leverage", True):
+            # What an open page asks for until someone searches. The miner has it ready, however many there are.
+            with between_batches(pipeline):
+                view = pipeline.learners[query.learner].view()
+            total, strongest = view.get("rule_count", 0), view.get("rules", [])
+            if min(rows.stop, total) <= len(strongest):
+                return total, strongest[rows]
+        found = self._indexes.setdefault(pipeline, _Index()).find(pipeline, query)
+        return len(found), [orjson.loads(entry.record) for entry in found[rows]]
 
 
 def _entry(record: bytes) -> _Entry:
     rule: dict[str, Any] = orjson.loads(record)
-    sides = (" ".join(map(str, rule[side])).replace("\0", " ") for side in ("antecedent", "consequent"))
-    figures = (rule[name] for name in ("learner", "leverage", "support", "confidence", "lift", "count"))
-    return _Entry._make((_folded("\0".join(sides)), *figures, record))
+    left = " ".join(map(str, rule["antecedent"])).replace("\0", " ")
+    right = " ".join(map(str, rule["consequent"])).replace("\0", " ")
+    figures = rule["leverage"], rule["support"], rule["confidence"], rule["lift"], rule["count"]
+    return _Entry(_folded(f"{left}\0{right}"), rule["learner"], *figures, record)
 
 
 def _folded(text: str) -> str:

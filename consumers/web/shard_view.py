@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from consumers.pipeline.pipeline import Pipeline
 
 CLASSES_SHOWN = 10
+VARIABLES_SHOWN = 100
 PATIENCE_SECONDS = 5.0
 
 
@@ -94,7 +97,7 @@ def _plotted(view: dict[str, Any]) -> dict[str, float]:
 
 
 def _trimmed(view: dict[str, Any]) -> dict[str, Any]:
-    """Without the rules, which the page asks for as it needs them, and with only the commonest classes."""
+    """Without the rules, which the page asks for as it needs them, and with no more than it can draw."""
     trimmed = {key: value for key, value in view.items() if key != "rules"}
     if "confusion" in view:
         counts, table = view["class_counts"], view["confusion"]
@@ -104,5 +107,14 @@ def _trimmed(view: dict[str, Any]) -> dict[str, Any]:
             "classes": [view["classes"][k] for k in shown],
             "class_counts": [counts[k] for k in shown],
             "confusion": [[table[row][column] for column in shown] for row in shown],
+        }
+    if network := view.get("network"):
+        variables, edges = network["variables"], network["edges"]
+        degree, targets = Counter(chain.from_iterable(edges)), set(network["targets"])
+        drawn = set(sorted(variables, key=lambda name: (name not in targets, -degree[name]))[:VARIABLES_SHOWN])
+        trimmed["network"] = network | {
+            "variable_total": len(variables),
+            "variables": [name for name in variables if name in drawn],
+            "edges": [edge for edge in edges if drawn.issuperset(edge)],
         }
     return trimmed

@@ -76,6 +76,12 @@ def test_rules_are_all_those_published_even_past_the_strongest_thousand(open_sho
     assert sorted(found["rules"], key=lambda r: r["id"]) == sorted(published, key=lambda r: r["id"])
     assert [rule["support"] for rule in found["rules"]] == sorted(rule["support"] for rule in published)
 
+    leverages = sorted((rule["leverage"] for rule in published if rule["learner"] == "many"), reverse=True)
+    for offset in (5, 995):
+        found = shop.call(f"/api/rules?learner=many&offset={offset}&limit=10").json
+        assert found["total"] == len(leverages)
+        assert [rule["leverage"] for rule in found["rules"]] == pytest.approx(leverages[offset : offset + 10])
+
     def total(query):
         return shop.call(f"/api/rules?limit=0&{query}").json["total"]
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import islice
 
 from playwright.sync_api import expect
 from pydantic import SecretStr
@@ -122,6 +123,24 @@ def test_markup_in_events_stays_text(page, open_shop):
         expect(page.locator(place)).to_contain_text(MARKUP)
     assert page.locator("main img").count() == 0
     assert page.evaluate("window.ran") is None
+
+
+def test_a_network_late_labels_and_plugins_have_their_panels(page, open_shop):
+    edges = [["fraud", "payment"], ["fraud", "shipping"], ["country", "payment"]]
+    late = {"type": "naive_bayes", "label": "fraud", "labels": {"wait": 100, "assume": "none"}}
+    net = {"type": "bayes_net", "edges": edges, "query": ["fraud"]}
+    size = {"type": "river", "label": "hour", "model": "dummy.StatisticRegressor"}
+    shop = open_shop({"late": late, "net": net, "size": size})
+    shop.send({name: value for name, value in order.items() if name != "fraud"} for order in islice(shop.orders, 50))
+    page.goto(shop.url)
+    expect(page.locator("#late")).to_contain_text("Events waiting50")
+    expect(page.locator(".graph .edge title")).to_have_text([" → ".join(edge) for edge in edges])
+    expect(page.locator(".graph .target text")).to_have_text("fraud")
+    for panel in ("#weights", "#decisions", "#trend"):
+        expect(page.locator(panel)).to_be_hidden()
+    page.get_by_role("button", name="size").click()
+    expect(page.locator("#trend .line")).to_have_count(3)
+    expect(page.locator("#accuracy")).to_be_hidden()
 
 
 def test_the_page_reconnects_after_a_restart_and_says_when_it_is_a_standby(page, open_shop):

@@ -132,16 +132,16 @@ function decisions({ decisions: account }) {
 }
 
 function lateLabels({ late }) {
-  const outcomes = (counts, noun) =>
-    Object.entries(counts).filter(([, count]) => count).map(([name, count]) => [`${noun}: ${words(name)}`, whole(count)]);
+  const outcomes = (counts, title) => {
+    const rows = Object.entries(counts).map(([name, value]) => ({ name: words(name), value })).filter(({ value }) => value);
+    return rows.length > 0 && [html("h4", {}, title), bars(rows, whole)];
+  };
   const rows = [
     ["Events waiting", whole(late.pending)],
     ["Mean delay", duration(late.mean_delay_seconds)],
     ["Share of events kept", percent(late.sample_ratio)],
-    ...outcomes(late.labels, "Labels"),
-    ...outcomes(late.events, "Events"),
   ];
-  return ["Joined to their events by id", facts(rows)];
+  return ["Joined to their events by id", facts(rows), outcomes(late.labels, "Labels"), outcomes(late.events, "Events")];
 }
 
 function outliers({ highest, flagged }) {
