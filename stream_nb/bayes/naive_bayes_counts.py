@@ -55,13 +55,13 @@ def _fading(counts: Counts, row: int) -> float:
 
 
 @part
-def _key(value: Record, fields: Array) -> int:
+def value_key(value: Record, fields: Array) -> int:
     token = bin_of(fields[value.slot].edges, value.number) if value.kind == NUMBER else value.token
     return mix(value.salt, token)
 
 
 @part
-def _score_values(counts: Counts, features: Features, start: int, stop: int) -> None:
+def score_values(counts: Counts, features: Features, start: int, stop: int) -> None:
     """Set `scores` to the log likelihood ratios of a run of the event's values."""
     settings, rows, cells = counts.settings[0], counts.rows, counts.rows.cells
     scores, ratios, lanes = counts.scores, counts.ratios, len(counts.scores)
@@ -75,7 +75,7 @@ def _score_values(counts: Counts, features: Features, start: int, stop: int) -> 
             field = features.fields[value.slot]
             add_gaussian_evidence(rows, field, value.number, whole_fading, settings.adaptive, scores)
         else:
-            row = find(rows.lookup, _key(value, features.fields))
+            row = find(rows.lookup, value_key(value, features.fields))
             fading = _fading(counts, row)
             weight, total = cells[row, 0] * fading, cells[whole, 0] * whole_fading
             if weight > _TINY and total > _TINY:  # an unseen value says nothing
@@ -110,11 +110,11 @@ def score_members(counts: Counts, features: Features, evidence: Array) -> None:
     """Set `scores` to each member's probabilities. Explain by `shares`, unless `evidence` is empty."""
     scores, members, count = counts.scores, counts.settings[0].members, features.reading[0].values
     for place in range(count if len(evidence) else 0):
-        _score_values(counts, features, place, place + 1)
+        score_values(counts, features, place, place + 1)
         for lane in range(len(scores) - 1):
             push = scores[1 + lane] * counts.shares[lane % members]
             evidence[features.values[place].slot, lane // members] += push
-    _score_values(counts, features, 0, count)
+    score_values(counts, features, 0, count)
     for member in range(1, members + 1):
         top, total = -math.inf, 0.0
         for lane in range(member, len(scores), members):
@@ -168,7 +168,7 @@ def learn_members(counts: Counts, features: Features, label: int, weight: float)
                 rows, _touch(counts, value.salt), field, value.number, fading, first, weight, shares
             )
         else:
-            whole, row = _touch(counts, value.salt), _touch(counts, _key(value, features.fields))
+            whole, row = _touch(counts, value.salt), _touch(counts, value_key(value, features.fields))
             if whole and row:
                 rows.tags[whole].children += rows.tags[row].hits == 1
                 cells[whole, 0] += weight

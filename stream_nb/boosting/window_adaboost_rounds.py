@@ -7,7 +7,7 @@ for a round is two passes of additions over the window.
 import math
 from typing import NamedTuple
 
-from stream_nb.bayes.naive_bayes_counts import Counts, _key, _score_values
+from stream_nb.bayes.naive_bayes_counts import Counts, value_key, score_values
 from stream_nb.boosting.window_adaboost_examples import Window
 from stream_nb.classifier.rows import claim
 from stream_nb.features.binning import EDGES, review_edges
@@ -118,7 +118,7 @@ def _find_rows(model: Boosting, features: Features) -> None:
     for place in range(extent.end_value - 1, extent.first_value - 1, -1):
         row = 0
         if _recall(model, features, place):
-            key = _key(features.values[0], features.fields)
+            key = value_key(features.values[0], features.fields)
             row = find(rows.lookup, key)
             if row == 0:
                 whole = claim(rows, features.values[0].salt)
@@ -157,7 +157,7 @@ def _weigh_values(model: Boosting, features: Features, member: int) -> int:
     for row in range(1, counts.rows.usage[0].count):
         if model.origins[row].whole:
             _recall(model, features, model.origins[row].value)
-            _score_values(counts, features, 0, 1)
+            score_values(counts, features, 0, 1)
             for label in range(len(model.votes)):
                 model.pushes[label, row] = counts.scores[1 + member + label * stride]
     for label in range(len(model.votes)):

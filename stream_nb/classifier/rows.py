@@ -15,6 +15,7 @@ USAGE = record_type(count="i8", limit="i8")
 
 _INDEX_BYTES = 64
 _FEWEST_ROWS = 256
+_NOTE_EVERY = 7
 
 
 class Rows(NamedTuple):
@@ -46,6 +47,14 @@ def claim(rows: Rows, key: int) -> int:
         rows.tags[row].key = key
         insert(rows.lookup, key, row)
     return row
+
+
+@part
+def note_use(rows: Rows, row: int, tick: int, is_new: bool) -> None:
+    """Keep a row's tag good enough for eviction, while seldom having to fetch it."""
+    if is_new or tick % _NOTE_EVERY == 0:
+        rows.tags[row].tick = tick
+        rows.tags[row].hits += 1 if is_new else _NOTE_EVERY
 
 
 class RowTable:

@@ -39,11 +39,16 @@ def uniform(key: int) -> float:
 
 
 @part
+def home(index: Array, key: int) -> int:
+    """Where the search for a key starts."""
+    return (key ^ (key >> 32)) & (len(index) - 1) & _POSITIVE
+
+
+@part
 def _place(index: Array, key: int) -> int:
-    mask = (len(index) - 1) & _POSITIVE
-    place = (key ^ (key >> 32)) & mask
+    place = home(index, key)
     while index[place, 0] != key and index[place, 1] != 0:
-        place = (place + 1) & mask
+        place = (place + 1) & (len(index) - 1) & _POSITIVE
     return place
 
 

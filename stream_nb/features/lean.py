@@ -25,12 +25,9 @@ def part(function: Function) -> Function:
     )
 
 
-def vectorised(function: Function) -> Function:
-    """A `part` whose sums may be reordered. It is compiled once, so that every caller gets the same rounding."""
-    freedoms = {"reassoc", "contract", "nsz"}
-    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, fastmath=freedoms)(
-        function
-    )
+def shared(function: Function) -> Function:
+    """A large `part`, which is compiled once and called rather than pasted into each caller."""
+    return register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
 def entry(function: Function) -> Function:

@@ -7,7 +7,7 @@ import pytest
 
 import stream_nb
 
-CLASSIFIERS = ["NaiveBayes", "OnlineAdaBoost"]
+CLASSIFIERS = ["BoostedBayes", "NaiveBayes", "OnlineAdaBoost", "WindowAdaBoost"]
 every_classifier = pytest.mark.parametrize("make", [getattr(stream_nb, name) for name in CLASSIFIERS])
 
 _TENNIS = """

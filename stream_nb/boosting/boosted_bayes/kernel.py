@@ -3,198 +3,211 @@
 import math
 from typing import NamedTuple
 
-from stream_nb.boosting.boosted_bayes.mixer import INPUTS, Mixer, learn_mixer, mix_scores, softmax
+from stream_nb.boosting.boosted_bayes.crosses import CROSSES, renew_crosses
+from stream_nb.boosting.boosted_bayes.linear import (
+    Linear,
+    explain_linear,
+    forget_slopes,
+    learn_linear,
+    score_linear,
+)
+from stream_nb.boosting.boosted_bayes.mixer import (
+    BOOSTED,
+    LANES,
+    LAST_2,
+    LAST_20,
+    LINEAR,
+    NETWORK,
+    NOVELTY,
+    PRIOR,
+    Mixer,
+    learn_mixer,
+    mix_scores,
+    softmax,
+    weigh_members,
+)
 from stream_nb.boosting.boosted_bayes.neighbours import (
-    Window,
-    clear_seat,
-    find_nearest,
-    learn_relief,
-    locate,
-    remember,
-    rerank_seat,
+    Neighbours,
+    explain_neighbours,
+    forget_points,
+    learn_neighbours,
+    rescale_points,
     score_neighbours,
 )
-from stream_nb.boosting.boosted_bayes.network import (
-    SIGNALS_PER_VALUE,
-    learn_network,
-    list_signals,
-    randomise,
-    score_network,
+from stream_nb.boosting.boosted_bayes.network import Network, explain_network, learn_network, score_network
+from stream_nb.boosting.boosted_bayes.panel import (
+    ABSENT,
+    Panel,
+    read_panel,
+    review_panel,
+    seat_of,
+    weigh_seats,
 )
-from stream_nb.boosting.boosted_bayes.panel import ABSENT, read_panel, review_panel, seat_of, weigh_seats
 from stream_nb.boosting.boosted_bayes.stages import (
-    GROUPS,
     STAGES_PER_VALUE,
-    draw_cross,
+    Stages,
+    explain_stages,
+    find_cells,
     gain_of,
     learn_stages,
     list_stages,
     score_stages,
-    weakest_cross,
 )
-from stream_nb.classifier.rows import Rows, lacks_room
+from stream_nb.boosting.boosted_bayes.vectors import filled, store
+from stream_nb.classifier.rows import lacks_room
 from stream_nb.classifier.steps import run_steps
 from stream_nb.features.binning import EDGES, observe, review_edges
 from stream_nb.features.encoding import Features
-from stream_nb.features.hashing import mix
 from stream_nb.features.kinds import NUMBER, TAGS
-from stream_nb.features.lean import Array, entry, part, vectorised
+from stream_nb.features.lean import Array, entry, part, shared
 from stream_nb.features.records import record_type
 
-# The mixer's inputs, after the groups of Bayes evidence.
-BOOSTED, NETWORK, SHARP, BROAD, PRIOR, LAST_2, LAST_20, LAST_200 = range(GROUPS, INPUTS)
-HEAD = record_type(tick="i8", seed="i8", seated="i8", drawn_for="i8", stages="i8", signals="i8")
-# The rows of `rates`: the classes' shares of all events, of tags and words, and of the latest events.
-RATES = 5
-_SPANS = (2.0, 20.0, 200.0)
+PROGRESS = record_type(
+    tick="i8", seed="i8", crossed="i8"
+)  # crossed: the seats when the crosses were all drawn
+SIZES = record_type(stages="i8", signals="i8")
+RATES = 4
+GRADED = 3  # the members that learn from their own residuals: BOOSTED, NETWORK and LINEAR
+
+# The rows of `rates`: the classes' weights among events, among tags and words, and their latest shares.
+_EVENTS, _WORDS, _LATEST_2, _LATEST_20 = range(RATES)
+_PRIOR_DECAY = 1 - 1 / 5000
+_REWEIGH_EVERY = 32
 
 
 class Ensemble(NamedTuple):
-    head: Array
-    tune: Array
+    progress: Array
     rates: Array
-    seats: Array
-    crosses: Array
-    cells: Rows
-    projections: Rows
-    outputs: Array
-    window: Window
+    panel: Panel
+    stages: Stages
+    network: Network
+    linear: Linear
+    neighbours: Neighbours
     mixer: Mixer
     # Scratch
-    sitters: Array
-    traits: Array
-    stages: Array
-    signals: Array
-    rarity: Array
-    products: Array
-    hidden: Array
-    residuals: Array
+    sizes: Array
+    priors: Array  # 2 x classes
+    residuals: Array  # GRADED x classes; their scores until the label is known
 
 
-@vectorised
+@part
+def _score_rates(model: Ensemble) -> None:
+    inputs, rates, priors = model.mixer.inputs, model.rates, model.priors
+    for among in (_EVENTS, _WORDS):
+        whole = 0.0
+        for label in range(len(inputs)):
+            whole += rates[among, label] + 0.5
+        for label in range(len(inputs)):
+            priors[among, label] = max((rates[among, label] + 0.5) / whole, 1e-4)
+    for label in range(len(inputs)):
+        store(inputs, label * LANES, filled(0.0, LANES))
+    first_2, first_20 = rates[_LATEST_2, 0] / priors[0, 0] + 0.2, rates[_LATEST_20, 0] / priors[0, 0] + 0.1
+    for label in range(1, len(inputs)):  # only differences between classes matter
+        prior = priors[_EVENTS, label]
+        inputs[label, PRIOR] = inputs[label, BOOSTED] = math.log(prior / priors[_EVENTS, 0])
+        inputs[label, LAST_2] = math.log((rates[_LATEST_2, label] / prior + 0.2) / first_2)
+        inputs[label, LAST_20] = math.log((rates[_LATEST_20, label] / prior + 0.1) / first_20)
+
+
+@shared
 def _score(model: Ensemble, values: Array, fields: Array) -> None:
-    head, tune, inputs, rates = model.head[0], model.tune[0], model.mixer.inputs, model.rates
-    classes, seats = inputs.shape[1], model.seats[: head.seated]
-    for member in range(INPUTS):
-        for label in range(classes):
-            inputs[member, label] = 0.0
-    priors = model.residuals[0]
-    for base in range(2):
-        total = 0.0
-        for label in range(classes):
-            total += rates[base, label] + 0.5
-        for label in range(classes):
-            model.rarity[base, label] = total / (rates[base, label] + 0.5)
-    for label in range(classes):
-        prior = priors[label] = 1 / model.rarity[0, label]
-        inputs[PRIOR, label] = inputs[BOOSTED, label] = math.log(prior)
-        for span in range(3):
-            inputs[LAST_2 + span, label] = math.log(rates[2 + span, label] / prior + (0.2, 0.1, 0.02)[span])
-
-    read_panel(values, fields, model.seats, head.seated, model.sitters, model.traits)
-    head.stages = list_stages(values, fields, model.traits, model.crosses, model.sitters, model.stages, tune)
-    score_stages(model.cells, model.stages[: head.stages], model.rarity, model.products, inputs, tune)
-    head.signals = list_signals(values, model.traits, model.signals, head.seed, tune)
-    projections, signals = model.projections, model.signals[: head.signals]
-    score_network(
-        projections.lookup, projections.cells, signals, model.outputs, model.hidden[0], inputs[NETWORK]
-    )
-    locate(model.window.query, model.sitters, head.seated, values, model.traits, tune)
-    size = int(tune.a) or 1024
-    filled = min(head.tick, size)
-    if filled and head.seated:
-        find_nearest(model.window, seats, filled, (head.tick - 1) % size, tune)
-        score_neighbours(model.window, filled, priors, inputs[SHARP], inputs[BROAD], tune)
-    for label in range(classes):
-        model.residuals[0, label] = inputs[BOOSTED, label] + tune.joint * inputs[NETWORK, label]
-        model.residuals[1, label] = inputs[NETWORK, label]
-        inputs[BOOSTED, label] = model.residuals[0, label]
-    mix_scores(model.mixer, tune)
+    """The other members work while the stages' cells are fetched from memory."""
+    sizes, panel, inputs = model.sizes[0], model.panel, model.mixer.inputs
+    read_panel(panel, values, fields)
+    sizes.stages = list_stages(model.stages, panel, values)
+    _score_rates(model)
+    sizes.signals = score_network(model.network, values, panel.traits, model.progress[0].seed, inputs)
+    score_linear(model.linear, panel, inputs)
+    find_cells(model.stages, sizes.stages)
+    score_neighbours(model.neighbours, panel, model.priors, inputs)
+    novelty = score_stages(model.stages, sizes.stages, model.priors, inputs)
+    for label in range(len(inputs)):
+        # This lets the mixer learn how far the usual rates hold for values that it has not met.
+        inputs[label, NOVELTY] = 4 * novelty * inputs[label, PRIOR]
+        for member in range(GRADED):
+            model.residuals[member, label] = inputs[label, BOOSTED + member]
+    mix_scores(model.mixer)
 
 
 @part
 def _predict(
     model: Ensemble, features: Features, probabilities: Array, receipt: Array, evidence: Array
 ) -> None:
+    mixer, sizes = model.mixer, model.sizes[0]
     _score(model, features.values[: features.reading[0].values], features.fields)
-    for label in range(len(model.mixer.chances)):
-        probabilities[label] = model.mixer.chances[label]
-    for place in range(min(len(receipt), len(model.mixer.receipt))):
-        receipt[place] = model.mixer.receipt[place]
+    for label in range(len(mixer.chances)):
+        probabilities[label] = mixer.chances[label]
+    for place in range(min(len(receipt), len(mixer.receipt))):
+        receipt[place] = mixer.receipt[place]
+    if len(evidence):
+        says = mixer.contrast
+        weigh_members(mixer, says)
+        explain_stages(model.stages, sizes.stages, model.panel.sitters, says, evidence)
+        explain_network(model.network, sizes.signals, says[NETWORK], evidence)
+        explain_linear(model.linear, model.panel, says[LINEAR], evidence)
+        explain_neighbours(model.neighbours, model.panel, says, evidence)
 
 
 @part
 def _rows_lacking(model: Ensemble, features: Features) -> int:
-    values = features.reading[0].values
-    needed: int = len(model.crosses) + STAGES_PER_VALUE * values
-    lacking = lacks_room(model.cells, needed) or lacks_room(model.projections, needed)
-    return needed if lacking else 0
+    needed: int = CROSSES + STAGES_PER_VALUE * features.reading[0].values
+    return needed if lacks_room(model.stages.rows, needed) or lacks_room(model.network.rows, needed) else 0
 
 
 @part
 def _learn(
     model: Ensemble, features: Features, label: int, weight: float, receipt: Array, scored: bool
 ) -> None:
-    head, tune, rates = model.head[0], model.tune[0], model.rates
-    values, fields = features.values[: features.reading[0].values], features.fields
+    values, sizes, rates = features.values[: features.reading[0].values], model.sizes[0], model.rates
     if not scored:
-        _score(model, values, fields)
-    learn_mixer(
-        model.mixer, receipt if len(receipt) and receipt[0] else model.mixer.receipt, label, weight, tune
-    )
-    for member in range(2):
+        _score(model, values, features.fields)
+    model.progress[0].tick += 1
+    tick, words = model.progress[0].tick, 0
+    for place in range(len(values)):
+        if values[place].kind < TAGS:
+            trait = model.panel.traits[place]
+            trait.gain = gain_of(model.stages, trait.stage, label)
+        else:
+            words += 1
+    for member in range(GRADED):
         residuals = model.residuals[member]
         softmax(residuals)
         for other in range(len(residuals)):
-            residuals[other] = weight * ((other == label) - residuals[other])
-    words = 0
-    for place in range(len(values)):
-        if values[place].kind < TAGS:
-            trait = model.traits[place]
-            trait.gain = gain_of(model.cells.cells, model.stages[trait.stage], model.rarity, label)
-        else:
-            words += 1
-    size = int(tune.a) or 1024
-    if tune.relief:
-        learn_relief(model.window, model.seats[: head.seated], min(head.tick, size), label, tune)
-    remember(model.window, head.tick % size, model.sitters, head.seated, values, label)
-    head.tick += 1
-    stages, signals = model.stages[: head.stages], model.signals[: head.signals]
-    learn_stages(model.cells, stages, model.crosses, model.residuals[0], label, weight, head.tick, tune)
-    hidden, blame = model.hidden[0], model.hidden[1]
-    learn_network(
-        model.projections, signals, model.outputs, hidden, blame, model.residuals[1], head.tick, tune
-    )
-
+            residual = weight * ((other == label) - residuals[other])
+            residuals[other] = residual if abs(residual) > 1e-9 else 0.0
+    learn_mixer(model.mixer, receipt, label, weight, tick)
+    learn_stages(model.stages, sizes.stages, model.residuals[0], label, weight, tick)
+    learn_network(model.network, sizes.signals, model.residuals[NETWORK - BOOSTED], tick)
+    learn_linear(model.linear, model.panel.seated[0], model.residuals[LINEAR - BOOSTED], label, weight, tick)
+    learn_neighbours(model.neighbours, model.panel, label, weight)
     for other in range(rates.shape[1]):
-        hit = other == label
-        rates[0, other] = rates[0, other] * (1 - 1 / tune.prior_span) + weight * hit
-        rates[1, other] = rates[1, other] * (1 - 1 / tune.prior_span) + weight * hit * words
-        for span in range(3):
-            rates[2 + span, other] += (hit - rates[2 + span, other]) / min(head.tick, _SPANS[span])
+        hit = (other == label) + 1e-30  # never quite 0, so that no rate fades into slow subnormal numbers
+        rates[_EVENTS, other] = rates[_EVENTS, other] * _PRIOR_DECAY + weight * hit
+        rates[_WORDS, other] = rates[_WORDS, other] * _PRIOR_DECAY + weight * hit * words
+        rates[_LATEST_2, other] += (hit - rates[_LATEST_2, other]) / min(tick, 2)
+        rates[_LATEST_20, other] += (hit - rates[_LATEST_20, other]) / min(tick, 20)
+    _follow_fields(model, values, features.fields)
 
-    changed = review_panel(values, fields, model.seats, head, model.traits, model.sitters)
-    for seat in range(head.seated if changed else 0):
+
+@part
+def _follow_fields(model: Ensemble, values: Array, fields: Array) -> None:
+    """Bring the seats, the edges and the crosses up to date."""
+    panel, progress = model.panel, model.progress[0]
+    changed = review_panel(panel, values, fields, progress.tick)
+    for seat in range(panel.seated[0] if changed else 0):
         if changed >> seat & 1:
-            clear_seat(model.window, seat)
-    for place in range(len(values)):
-        value = values[place]
+            forget_points(model.neighbours, seat)
+            forget_slopes(model.linear, seat)
+    for value in values:
         field = fields[value.slot]
         if value.kind == NUMBER and observe(field, value.number, value.salt) and review_edges(field, EDGES):
-            seat = seat_of(field, model.seats, head.seated)
+            seat = seat_of(panel, field)
             if seat != ABSENT:
-                rerank_seat(model.window, seat, min(head.tick, size), field.edges, tune)
-    if changed or head.tick % 16 == 0:
-        weigh_seats(model.seats, head.seated, tune)
-    first, stop = 0, 0
-    if head.seated > head.drawn_for * 1.5:
-        head.drawn_for, stop = head.seated, len(model.crosses)
-    elif head.tick % int(tune.renew) == 0:
-        first = weakest_cross(model.crosses, min(head.tick // 4, 2000))
-        stop = first + (first != ABSENT)
-    for place in range(first, stop):
-        draw_cross(
-            model.crosses[place], place, model.seats, head.seated, mix(head.seed + place, head.tick), tune
+                rescale_points(model.neighbours, seat, field.edges)
+    if changed or progress.tick % _REWEIGH_EVERY == 0:
+        weigh_seats(panel)
+        progress.crossed = renew_crosses(
+            model.stages.crosses, panel, progress.crossed, progress.tick, progress.seed
         )
 
 

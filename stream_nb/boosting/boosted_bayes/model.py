@@ -4,24 +4,42 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from stream_nb.boosting.boosted_bayes import kernel, tuning
-from stream_nb.boosting.boosted_bayes.mixer import BLOCK, INPUTS, MOST_BLOCKS, Mixer
-from stream_nb.boosting.boosted_bayes.neighbours import CANDIDATES, WINDOW, Window
-from stream_nb.boosting.boosted_bayes.network import ROW_WIDTH, SIGNAL, SIGNALS_PER_VALUE, UNITS
-from stream_nb.boosting.boosted_bayes.panel import SEAT, SEATS, SITTER, TRAIT
-from stream_nb.boosting.boosted_bayes.stages import CROSS, GROUPS, STAGE, STAGES_PER_VALUE, row_width
+from stream_nb.boosting.boosted_bayes import kernel, linear, mixer, neighbours, network, stages
+from stream_nb.boosting.boosted_bayes.crosses import CROSS, CROSSES
+from stream_nb.boosting.boosted_bayes.panel import SEAT, SEATS, SITTER, TRAIT, Panel
 from stream_nb.classifier.base import StreamClassifier
 from stream_nb.classifier.rows import RowTable
-from stream_nb.features.hashing import mix
 from stream_nb.features.kinds import Names
+from stream_nb.features.lean import Array
 from stream_nb.features.records import from_columns, resized, to_columns
 from stream_nb.storage import State, checked_array
 
+_BY_SEAT = ("points", "numbers")
+
 
 class BoostedBayes(StreamClassifier):
-    """A calibrated ensemble of Bayes counts and boosted weights that follows drift and needs no tuning."""
+    """A calibrated ensemble that takes any mix of fields, follows drift and needs no tuning.
+
+    Bayes counts and boosted weights over single fields and crosses of fields are joined by a logistic
+    regression, a small network and the nearest recent events. An online mixer weighs them all.
+
+    Parameters
+    ----------
+    types, include, exclude, max_fields, memory_mb, seed
+        As for `NaiveBayes`.
+
+    Examples
+    --------
+    >>> model = BoostedBayes()
+    >>> for n in range(400):
+    ...     x = {"shop": "ab"[n % 2], "night": n % 3 == 0}
+    ...     model.learn_one(x, "fraud" if (x["shop"] == "a") == x["night"] else "ok")
+    >>> model.predict_one({"shop": "a", "night": True}), model.predict_one({"shop": "b", "night": True})
+    ('fraud', 'ok')
+    """
 
     calibrated = True
+    MEMBERS = mixer.MEMBERS
     _kernel = kernel.run
 
     def __init__(
@@ -35,90 +53,117 @@ class BoostedBayes(StreamClassifier):
     ) -> None:
         super().__init__(types, include, exclude, max_fields, seed)
         self.memory_mb = memory_mb
-        self._tune = np.array([tuple(tuning.DEFAULTS.values())], tuning.TUNING)
-        self._cells = RowTable(row_width(0), np.float32, memory_mb * 0.75)
-        self._projections = RowTable(ROW_WIDTH, np.float32, memory_mb * 0.25)
-        self._kept = {
-            "head": np.zeros(1, kernel.HEAD),
-            "seats": np.zeros(SEATS, SEAT),
-            "crosses": np.zeros(int(tuning.DEFAULTS["crosses"]), CROSS),
-            "rates": np.zeros((kernel.RATES, 0)),
-            "outputs": np.zeros((0, ROW_WIDTH), np.float32),
-            "points": np.zeros((SEATS, WINDOW), np.float32),
-            "numbers": np.zeros((SEATS, WINDOW)),
-            "labels": np.zeros(WINDOW, np.uint8),
-            "weights": np.array([0.1] * GROUPS + [0.3, 0.2, 0.15, 0.15, 0.2, 0, 0, 0]),
-            "covariance": np.eye(INPUTS) * tuning.DEFAULTS["mix_prior"],
-        }
-        self._kept["head"]["seed"] = (seed or 0) % 2**62 + 1
+        self._cells = RowTable(stages.row_width(0), np.float32, memory_mb * 0.75)
+        self._projections = RowTable(network.ROW_WIDTH, np.float32, memory_mb * 0.25)
+        self._kept = self._blank_arrays()
         self._pin()
 
+    @property
+    def member_weights(self) -> list[float]:
+        """The mixer's weight for each member, in the order of `MEMBERS`."""
+        return list(self._kept["mixer_weights"][: len(self.MEMBERS)].tolist())
+
+    def _blank_arrays(self) -> dict[str, Array]:
+        """All that is learned, but for the two tables of rows."""
+        classes = len(self.classes)
+        window = neighbours.window_for(classes)
+        return {
+            "progress": np.array([(0, (self.seed or 0) % 2**62 + 1, 0)], kernel.PROGRESS),
+            "rates": np.zeros((kernel.RATES, classes)),
+            "seated": np.zeros(1, np.int64),
+            "seats": np.zeros(SEATS, SEAT),
+            "crosses": np.zeros(CROSSES, CROSS),
+            "outputs": network.first_outputs(self.seed or 0, classes),
+            "slopes": np.zeros((classes, linear.TERMS)),
+            "slope_covariance": np.diag([linear.FIRST_VARIANCE] + [0] * SEATS),
+            "cursor": np.zeros(1, np.int64),
+            "points": np.zeros((SEATS, window), np.float32),
+            "numbers": np.zeros((SEATS, window)),
+            "labels": np.zeros(window, np.uint8),
+            "event_weights": np.zeros(window, np.float32),
+            "mixer_weights": np.array(mixer.FIRST_WEIGHTS),
+            "mixer_covariance": np.diag([mixer.FIRST_VARIANCE] * len(self.MEMBERS) + [0]),
+        }
+
     def _receipt_width(self, classes: int) -> int:
-        return BLOCK * min(classes, MOST_BLOCKS)
+        return mixer.LANES * min(classes, mixer.RECEIPT_CLASSES)
 
     def _gather(self) -> kernel.Ensemble:
         kept, classes, values = self._kept, len(self.classes), len(self._fields.arrays.values)
-        distances = np.zeros(WINDOW, np.float32)
+        width = stages.row_width(classes)
         return kernel.Ensemble(
-            kept["head"],
-            self._tune,
+            kept["progress"],
             kept["rates"],
-            kept["seats"],
-            kept["crosses"],
-            self._cells.arrays,
-            self._projections.arrays,
-            kept["outputs"],
-            Window(
-                kept["points"],
-                kept["numbers"],
-                kept["labels"],
-                query=np.zeros(SEATS, np.float32),
-                distances=distances,
-                codes=distances.view(np.int32),
-                nearest=np.zeros(CANDIDATES, np.int32),
+            Panel(kept["seated"], kept["seats"], np.zeros(SEATS, SITTER), np.zeros(values, TRAIT)),
+            stages.Stages(
+                self._cells.arrays,
+                kept["crosses"],
+                visits=np.zeros(CROSSES + stages.STAGES_PER_VALUE * values, stages.STAGE),
+                layouts=np.zeros((stages.LAYOUTS, width), np.float32),
+                products=np.zeros((mixer.GROUPS, width)),
+                scales=np.zeros(mixer.GROUPS),
             ),
-            Mixer(
-                kept["weights"],
-                kept["covariance"],
-                inputs=np.zeros((INPUTS, classes)),
+            network.Network(
+                self._projections.arrays,
+                kept["outputs"],
+                signals=np.zeros(1 + network.SIGNALS_PER_VALUE * values, network.SIGNAL),
+                hidden=np.zeros(network.UNITS, np.float32),
+            ),
+            linear.Linear(kept["slopes"], kept["slope_covariance"], *np.zeros((2, linear.TERMS))),
+            neighbours.Neighbours(
+                *(kept[name] for name in ("cursor", "points", "numbers", "labels", "event_weights")),
+                nearest=np.zeros((neighbours.SCRATCH, neighbours.BLOCK), np.float32),
+                here=np.zeros(SEATS, np.float32),
+                pulls=np.zeros(SEATS, np.float32),
+                votes=np.zeros((2, classes)),
+            ),
+            mixer.Mixer(
+                kept["mixer_weights"],
+                kept["mixer_covariance"],
+                inputs=np.zeros((classes, mixer.LANES)),
                 receipt=np.zeros(self._receipt_width(classes), np.float32),
                 chances=np.zeros(classes),
-                contrast=np.zeros(INPUTS),
-                gain=np.zeros(INPUTS),
+                contrast=np.zeros(mixer.LANES),
+                gain=np.zeros(mixer.LANES),
             ),
-            sitters=np.zeros(SEATS, SITTER),
-            traits=np.zeros(values, TRAIT),
-            stages=np.zeros(len(kept["crosses"]) + STAGES_PER_VALUE * values, STAGE),
-            signals=np.zeros(1 + SIGNALS_PER_VALUE * values, SIGNAL),
-            rarity=np.zeros((2, classes)),
-            products=np.zeros((GROUPS, classes + 1)),
-            hidden=np.zeros((2, UNITS), np.float32),
-            residuals=np.zeros((2, classes)),
+            sizes=np.zeros(1, kernel.SIZES),
+            priors=np.zeros((2, classes)),
+            residuals=np.zeros((kernel.GRADED, classes)),
         )
 
     def _add_class(self) -> None:
-        kept, classes = self._kept, len(self.classes)
-        self._cells.widen(row_width(classes))
-        kept["rates"] = resized(kept["rates"], kernel.RATES, classes)
-        kept["outputs"] = resized(kept["outputs"], classes)
-        kept["outputs"][-1, :UNITS] = np.random.default_rng(classes).uniform(-0.1, 0.1, UNITS)
+        self._cells.widen(stages.row_width(len(self.classes)))
+        for name, blank in self._blank_arrays().items():
+            if blank.shape != self._kept[name].shape:
+                blank[tuple(map(slice, self._kept[name].shape))] = self._kept[name]
+                self._kept[name] = blank
 
     def _make_room(self, needed: int) -> None:
         self._cells.make_room(needed)
         self._projections.make_room(needed)
 
     def _model_state(self) -> State:
-        kept = {name: to_columns(a) if a.dtype.names else a.copy() for name, a in self._kept.items()}
-        for name in ("stages", "signals"):
-            kept["head"][name][:] = 0
-        return kept | {"cells": self._cells.to_state(), "projections": self._projections.to_state()}
+        arrays = self._kept | {name: self._kept[name][: self._kept["seated"][0]] for name in _BY_SEAT}
+        state = {
+            name: to_columns(array) if array.dtype.names else array.copy() for name, array in arrays.items()
+        }
+        return state | {"cells": self._cells.to_state(), "projections": self._projections.to_state()}
 
     def _restore_model(self, state: State) -> None:
-        self._add_class() if self.classes else None
-        self._cells.restore(state["cells"], row_width(len(self.classes)))
-        self._projections.restore(state["projections"], ROW_WIDTH)
-        for name, blank in self._kept.items():
+        self._cells.restore(state["cells"], stages.row_width(len(self.classes)))
+        self._projections.restore(state["projections"], network.ROW_WIDTH)
+        kept = self._kept = self._blank_arrays()
+        for name, blank in kept.items():
             if blank.dtype.names:
-                self._kept[name] = from_columns(state[name], blank.dtype, len(blank))
+                kept[name] = from_columns(state[name], blank.dtype, len(blank))
             else:
-                self._kept[name] = checked_array(state[name], blank.dtype, blank.shape)
+                array = resized(state[name], SEATS) if name in _BY_SEAT else state[name]
+                kept[name] = checked_array(array, blank.dtype, blank.shape)
+        for indices, end in (
+            (kept["seated"], SEATS + 1),
+            (kept["cursor"], len(kept["labels"])),
+            (kept["labels"], max(len(self.classes), 1)),
+            (kept["crosses"]["axes"], CROSS["seats"].shape[0] + 1),
+            (kept["crosses"]["seats"], max(kept["seated"][0], 1)),
+        ):
+            checked_array(indices, indices.dtype, indices.shape, (0, end))

@@ -1,136 +1,170 @@
-"""A Parzen-window Bayes member: the classes of the recent events nearest to this one on the panel."""
+"""A Parzen-window Bayes member: the classes of the recent events that are nearest to this one on the panel."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from stream_nb.boosting.boosted_bayes.panel import ABSENT
-from stream_nb.features.binning import deviation_of, rank_of
-from stream_nb.features.hashing import uniform
-from stream_nb.features.kinds import NUMBER
-from stream_nb.features.lean import Array, part, vectorised
-from stream_nb.features.records import Record
+from stream_nb.boosting.boosted_bayes.mixer import BROAD, SHARP
+from stream_nb.boosting.boosted_bayes.panel import ABSENT, Panel
+from stream_nb.boosting.boosted_bayes.vectors import filled, load, magnitude, store, where_less
+from stream_nb.features.binning import deviation_of
+from stream_nb.features.lean import Array, part
 
-WINDOW = 4096
-CANDIDATES = 32
-_MISSING = -9.0
+BLOCK = 32
+SCRATCH = 3
+
+_DISTANCES, _STARTS, _CLOSENESS = range(SCRATCH)  # the rows of `nearest`
+_MISSING = -99.0
+_FARTHEST = 2.1  # standard deviations along one seat; any two categories are this far apart
+_MARGIN = 0.02 * _FARTHEST
+_NOWHERE = 1e9
+_RELIEF_STEP = 0.12
 
 
-class Window(NamedTuple):
+class Neighbours(NamedTuple):
+    cursor: Array  # where the next event goes
     points: Array  # seats x events
-    numbers: Array  # what the points of numeric seats were made from, else NaN
+    numbers: Array  # what the points were made from; NaN unless that was a number
     labels: Array
+    weights: Array  # 0 for a place not yet filled
     # Scratch
-    query: Array
-    distances: Array
-    codes: Array  # the distances, seen as integers
     nearest: Array
+    here: Array
+    pulls: Array  # the seats' weights
+    votes: Array  # 2 x classes
+
+
+def window_for(classes: int) -> int:
+    """The number of events kept. The odd block keeps the seats' rows from sharing cache sets."""
+    return min(max(256 * classes, 1024), 4096) + BLOCK
 
 
 @part
-def _coordinate(rank: float, deviation: float, tune: Record) -> float:
-    return rank * (1 - tune.near_z) + deviation / 3.5 * tune.near_z
-
-
-@part
-def locate(query: Array, sitters: Array, seated: int, values: Array, traits: Array, tune: Record) -> None:
-    """Numbers lie near 0 to 1. Categories lie far apart, and a distance along one seat is capped."""
+def _find_nearest(neighbours: Neighbours, panel: Panel) -> None:
+    """Find the nearest event at each place within a block: nearly the nearest of all, without any sorting."""
+    seated, size, here, pulls = panel.seated[0], len(neighbours.labels), neighbours.here, neighbours.pulls
     for seat in range(seated):
-        place = sitters[seat].value
-        if place == ABSENT:
-            query[seat] = _MISSING
-        elif values[place].kind == NUMBER:
-            query[seat] = _coordinate(traits[place].rank, traits[place].deviation, tune)
-        else:
-            query[seat] = 9 + math.floor(uniform(sitters[seat].token) * 2**23)
-
-
-@vectorised
-def find_nearest(window: Window, seats: Array, filled: int, newest: int, tune: Record) -> None:
-    """Set `nearest` to the nearest event of each residue modulo CANDIDATES: nearly the nearest of all, unsorted."""
-    points, distances, nearest = window.points, window.distances, window.nearest
-    cap, ageing = np.float32(tune.near_cat), np.float32(tune.near_age / filled)
-    for event in range(filled):
-        distances[event] = ageing * np.float32(newest - event + (filled if event > newest else 0))
-    for seat in range(len(seats)):
-        here, weight = window.query[seat], np.float32(seats[seat].weight)
-        for event in range(filled):
-            gap = abs(points[seat, event] - here)
-            distances[event] += weight * (gap if gap < cap else cap)
-    for candidate in range(len(nearest)):
-        nearest[candidate] = 2**31 - 1
-    for start in range(0, filled, CANDIDATES):
-        codes = window.codes[start:]
-        for candidate in range(min(len(nearest), filled - start)):
-            code = np.int32(codes[candidate] & -WINDOW | start + candidate)
-            nearest[candidate] = min(nearest[candidate], code)
+        sitter, pulls[seat] = panel.sitters[seat], panel.seats[seat].weight
+        category = 8 + 4 * (sitter.token & 0xFFFFF)
+        here[seat] = (
+            _MISSING
+            if sitter.value == ABSENT
+            else category
+            if math.isnan(sitter.number)
+            else sitter.deviation
+        )
+    least, starts = filled(np.float32(_NOWHERE), BLOCK), filled(np.float32(0), BLOCK)
+    start = neighbours.cursor[0] // BLOCK * BLOCK
+    for _ in range(size // BLOCK):  # from the newest back, so that the newer of two equals wins
+        if neighbours.weights[start]:
+            distances = where_less(load(neighbours.weights, start, BLOCK), 1e-37, _NOWHERE, 0)
+            for seat in range(seated):
+                gaps = magnitude(load(neighbours.points, seat * size + start, BLOCK) - here[seat])
+                distances += where_less(gaps, _FARTHEST, gaps, _FARTHEST) * pulls[seat]
+            starts = where_less(distances, least, start, starts)
+            least = where_less(distances, least, distances, least)
+        start = (start or size) - BLOCK
+    store(neighbours.nearest, _DISTANCES * BLOCK, least + _MARGIN)
+    store(neighbours.nearest, _STARTS * BLOCK, starts)
 
 
 @part
-def score_neighbours(
-    window: Window, filled: int, priors: Array, sharp: Array, broad: Array, tune: Record
-) -> None:
-    count, least = min(filled, CANDIDATES), 1e9
-    for candidate in range(count):
-        least = min(least, window.distances[window.nearest[candidate] & WINDOW - 1])
-    margin = tune.near_eps * tune.near_cat
-    for candidate in range(count):
-        event = window.nearest[candidate] & WINDOW - 1
-        closeness = ((least + margin) / (window.distances[event] + margin)) ** 2
-        broad[window.labels[event]] += closeness
-        sharp[window.labels[event]] += closeness**4
-    for label in range(len(priors)):
-        sharp[label] = math.log(sharp[label] + tune.near_smooth * 2 / len(priors))
-        broad[label] = math.log(broad[label] + tune.near_smooth * 20 * priors[label])
+def _event(neighbours: Neighbours, candidate: int) -> int:
+    return (int(neighbours.nearest[_STARTS, candidate]) + candidate) & 0xFFFF
 
 
 @part
-def learn_relief(window: Window, seats: Array, filled: int, label: int, tune: Record) -> None:
-    """Neighbourhood components: more weight to the seats on which the wrong neighbours are the farther."""
-    count, least = min(filled, CANDIDATES), 1e9
-    hit = miss = -1
-    for candidate in range(count):
-        event = window.nearest[candidate] & WINDOW - 1
-        if window.labels[event] == label:
-            if hit < 0 or window.distances[event] < window.distances[hit]:
-                hit = event
-        elif miss < 0 or window.distances[event] < window.distances[miss]:
-            miss = event
-    if hit < 0 or miss < 0:
+def score_neighbours(neighbours: Neighbours, panel: Panel, priors: Array, inputs: Array) -> None:
+    """Two votes, by the second and the eighth power of how near each candidate is beside the nearest."""
+    nearest, votes, least = neighbours.nearest, neighbours.votes, _NOWHERE / 2
+    _find_nearest(neighbours, panel)
+    for candidate in range(BLOCK):
+        least = min(least, nearest[_DISTANCES, candidate])
+    closeness = filled(np.float32(least), BLOCK) / load(nearest, _DISTANCES * BLOCK, BLOCK)
+    store(nearest, _CLOSENESS * BLOCK, closeness * closeness)
+    for label in range(len(inputs)):
+        votes[0, label], votes[1, label] = 0.1 / len(inputs), priors[0, label]
+    for candidate in range(BLOCK):
+        event, broad = _event(neighbours, candidate), np.float64(nearest[_CLOSENESS, candidate])
+        votes[0, neighbours.labels[event]] += neighbours.weights[event] * broad**4
+        votes[1, neighbours.labels[event]] += neighbours.weights[event] * broad
+    for label in range(1, len(inputs)):
+        inputs[label, SHARP] = math.log(votes[0, label] / votes[0, 0])
+        inputs[label, BROAD] = math.log(votes[1, label] / votes[1, 0])
+
+
+@part
+def _gap(neighbours: Neighbours, seat: int, candidate: int) -> float:
+    """A seat's share of a candidate's distance, before its weight."""
+    gap = abs(neighbours.points[seat, _event(neighbours, candidate)] - neighbours.here[seat])
+    share: float = min(gap, _FARTHEST) / neighbours.nearest[_DISTANCES, candidate]
+    return share
+
+
+@part
+def _learn_relief(neighbours: Neighbours, panel: Panel, label: int) -> None:
+    """Weigh up the seats on which the nearest wrong neighbour is farther than the nearest right one."""
+    hit, miss, near, far = ABSENT, ABSENT, _NOWHERE / 2, _NOWHERE / 2
+    for candidate in range(BLOCK):
+        distance, right = (
+            neighbours.nearest[_DISTANCES, candidate],
+            neighbours.labels[_event(neighbours, candidate)] == label,
+        )
+        if right & (distance < near):
+            hit, near = candidate, distance
+        if (not right) & (distance < far):
+            miss, far = candidate, distance
+    if hit == ABSENT or miss == ABSENT:
         return
-    margin = tune.near_eps * tune.near_cat
-    near, far = window.distances[hit] + margin, window.distances[miss] + margin
     doubt = near**4 / (near**4 + far**4)
-    doubt *= 1 - doubt
-    for seat in range(len(seats)):
-        here = window.query[seat]
-        push = min(abs(window.points[seat, miss] - here), tune.near_cat) / far
-        push -= min(abs(window.points[seat, hit] - here), tune.near_cat) / near
-        relief = seats[seat].relief * 0.9999 + tune.relief * doubt * push * seats[seat].weight * len(seats)
-        seats[seat].relief = max(-3.0, min(relief, 3.0))
+    step = _RELIEF_STEP * doubt * (1 - doubt) * panel.seated[0]
+    for place in range(panel.seated[0]):
+        seat = panel.seats[place]
+        push = seat.weight * (_gap(neighbours, place, miss) - _gap(neighbours, place, hit))
+        seat.relief = max(-3.0, min(seat.relief * 0.9999 + step * push, 3.0))
 
 
 @part
-def remember(window: Window, event: int, sitters: Array, seated: int, values: Array, label: int) -> None:
-    window.labels[event] = label
-    for seat in range(seated):
-        place = sitters[seat].value
-        window.points[seat, event] = window.query[seat]
-        window.numbers[seat, event] = math.nan if place == ABSENT else values[place].number
+def learn_neighbours(neighbours: Neighbours, panel: Panel, label: int, weight: float) -> None:
+    _learn_relief(neighbours, panel, label)
+    event = neighbours.cursor[0]
+    neighbours.cursor[0] = event + 1 if event + 1 < len(neighbours.labels) else 0
+    neighbours.labels[event], neighbours.weights[event] = label, max(weight, 1e-30)
+    for seat in range(panel.seated[0]):
+        neighbours.points[seat, event] = neighbours.here[seat]
+        neighbours.numbers[seat, event] = panel.sitters[seat].number
 
 
 @part
-def clear_seat(window: Window, seat: int) -> None:
-    for event in range(WINDOW):
-        window.points[seat, event], window.numbers[seat, event] = _MISSING, math.nan
+def forget_points(neighbours: Neighbours, seat: int) -> None:
+    for event in range(len(neighbours.labels)):
+        neighbours.points[seat, event], neighbours.numbers[seat, event] = _MISSING, math.nan
 
 
 @part
-def rerank_seat(window: Window, seat: int, filled: int, edges: Array, tune: Record) -> None:
-    for event in range(filled):
-        number = window.numbers[seat, event]
-        if not math.isnan(number):
-            window.points[seat, event] = _coordinate(
-                rank_of(edges, number), deviation_of(edges, number), tune
+def rescale_points(neighbours: Neighbours, seat: int, edges: Array) -> None:
+    for event in range(len(neighbours.labels)):
+        if not math.isnan(neighbours.numbers[seat, event]):
+            neighbours.points[seat, event] = deviation_of(edges, neighbours.numbers[seat, event])
+
+
+@part
+def explain_neighbours(neighbours: Neighbours, panel: Panel, says: Array, evidence: Array) -> None:
+    """To first order, what each class's votes would lose if a seat were left out of the distances."""
+    for seat in range(panel.seated[0]):
+        if panel.sitters[seat].value == ABSENT:
+            continue
+        nearest = 0
+        for candidate in range(BLOCK):
+            if neighbours.nearest[_DISTANCES, candidate] < neighbours.nearest[_DISTANCES, nearest]:
+                nearest = candidate
+        for candidate in range(BLOCK):
+            event, broad = _event(neighbours, candidate), neighbours.nearest[_CLOSENESS, candidate]
+            label = neighbours.labels[event]
+            pull = 8 * says[SHARP] * broad**4 / neighbours.votes[0, label]
+            pull += 2 * says[BROAD] * broad / neighbours.votes[1, label]
+            share = panel.seats[seat].weight * (
+                _gap(neighbours, seat, nearest) - _gap(neighbours, seat, candidate)
             )
+            evidence[panel.sitters[seat].slot, label] += pull * neighbours.weights[event] * share

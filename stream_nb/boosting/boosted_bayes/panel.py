@@ -1,9 +1,10 @@
-"""The panel: the few fields that are crossed with each other and that measure nearness.
+"""The panel: the fields that are crossed with each other, that measure nearness and that the linear member sees.
 
-Seats go to the fields whose own counts predict best, so a wide stream costs no more here than a narrow one.
+Seats go to the fields whose own counts predict best, so that a wide stream costs little more than a narrow one.
 """
 
 import math
+from typing import NamedTuple
 
 from stream_nb.features.binning import deviation_of, rank_of
 from stream_nb.features.hashing import mix
@@ -11,98 +12,110 @@ from stream_nb.features.kinds import NUMBER, TAGS
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record, record_type
 
-SEATS = 24
-SEAT = record_type(path="i8", salt="i8", merit="f8", relief="f8", weight="f8")
-# A seat's value in the event being read.
-SITTER = record_type(value="i8", token="i8", rank="f8")
-# What the members need to know of each of the event's values.
-TRAIT = record_type(rank="f8", deviation="f8", stage="i8", gain="f8")
-
+SEATS = 47
 ABSENT = -1
+SEAT = record_type(
+    path="i8",
+    salt="i8",
+    merit="f8",  # what the field's own counts gain over the prior, in nats
+    relief="f8",  # the log of what the neighbours have learned to weigh it by
+    weight="f8",
+)
+SITTER = record_type(value="i8", slot="i8", token="i8", rank="f8", deviation="f8", number="f8")
+TRAIT = record_type(rank="f8", deviation="f8", is_code="?", code="i8", stage="i8", gain="f8")
+
 _MERIT_SPAN = 1000
+_CHALLENGE_EVERY = 8
+
+
+class Panel(NamedTuple):
+    seated: Array  # one number
+    seats: Array
+    # Scratch
+    sitters: Array  # each seat's value in this event
+    traits: Array  # what the members need to know of each of the event's values
 
 
 @part
-def seat_of(field: Record, seats: Array, seated: int) -> int:
+def seat_of(panel: Panel, field: Record) -> int:
     seat: int = field.seat
-    return seat if 0 <= seat < seated and seats[seat].path == field.path else ABSENT
+    return seat if 0 <= seat < panel.seated[0] and panel.seats[seat].path == field.path else ABSENT
 
 
 @part
-def read_panel(
-    values: Array, fields: Array, seats: Array, seated: int, sitters: Array, traits: Array
-) -> None:
-    for seat in range(seated):
-        sitters[seat].value, sitters[seat].token, sitters[seat].rank = ABSENT, ~seats[seat].salt, 0.0
+def read_panel(panel: Panel, values: Array, fields: Array) -> None:
+    for seat in range(panel.seated[0]):
+        sitter = panel.sitters[seat]
+        sitter.value, sitter.token, sitter.number = ABSENT, ~panel.seats[seat].salt, math.nan
+        sitter.rank = sitter.deviation = 0.0
     for place in range(len(values)):
-        value, trait = values[place], traits[place]
+        value, trait = values[place], panel.traits[place]
         if value.kind >= TAGS:
             continue
-        field = fields[value.slot]
+        field, number = fields[value.slot], value.number
         trait.rank = trait.deviation = 0.0
         if value.kind == NUMBER:
-            trait.rank = rank_of(field.edges, value.number) if field.edge_count else 0.5
-            trait.deviation = deviation_of(field.edges, value.number)
-        seat = seat_of(field, seats, seated)
+            trait.rank = rank_of(field.edges, number) if field.edge_count else 0.5
+            trait.deviation = deviation_of(field.edges, number)
+            # Whole numbers that recur may be codes, so they also count as categories.
+            trait.code = int(number) if abs(number) < 2.0**62 else 0
+            trait.is_code = field.recurs and trait.code == number
+        seat = seat_of(panel, field)
         if seat != ABSENT:
-            sitter = sitters[seat]
-            sitter.value, sitter.token, sitter.rank = place, mix(value.salt, value.token), trait.rank
+            sitter = panel.sitters[seat]
+            sitter.value, sitter.slot, sitter.token = place, value.slot, mix(value.salt, value.token)
+            sitter.rank, sitter.deviation, sitter.number = trait.rank, trait.deviation, number
 
 
 @part
-def review_panel(
-    values: Array, fields: Array, seats: Array, head: Record, traits: Array, sitters: Array
-) -> int:
+def review_panel(panel: Panel, values: Array, fields: Array, tick: int) -> int:
     """Update the merits from the traits' gains, and fill seats. Returns a bit for each seat that changed hands."""
-    changed, challenger, best = 0, ABSENT, -math.inf
-    for seat in range(head.seated):
-        if sitters[seat].value == ABSENT:
-            seats[seat].merit -= (seats[seat].merit + 0.01) / min(head.tick, _MERIT_SPAN)
+    seats, changed, challenger, best = panel.seats, 0, ABSENT, -math.inf
+    for seat in range(panel.seated[0]):
+        if panel.sitters[seat].value == ABSENT:
+            seats[seat].merit -= (seats[seat].merit + 0.01) / min(tick, _MERIT_SPAN)
     for place in range(len(values)):
-        value = values[place]
-        if value.kind >= TAGS:
+        if values[place].kind >= TAGS:
             continue
-        field = fields[value.slot]
-        field.merit += (traits[place].gain - field.merit) / min(field.seen + 20, _MERIT_SPAN)
-        seat = seat_of(field, seats, head.seated)
-        if seat == ABSENT and head.seated < SEATS:
-            seat = head.seated
-            head.seated += 1
+        field = fields[values[place].slot]
+        field.merit += (panel.traits[place].gain - field.merit) / min(field.seen + 20, _MERIT_SPAN)
+        seat = seat_of(panel, field)
+        if seat == ABSENT and panel.seated[0] < SEATS and 50 * field.seen > min(tick, 200):
+            seat = panel.seated[0]
+            panel.seated[0] += 1
         if seat == ABSENT:
             if field.merit > best:
-                challenger, best = value.slot, field.merit
+                challenger, best = values[place].slot, field.merit
             continue
         if seats[seat].salt != field.salt:
-            _sit(field, seats, seat)
-            changed |= 1 << seat
+            changed |= _sit(field, seats, seat)
         seats[seat].merit += (field.merit - seats[seat].merit) / 4
-    if challenger != ABSENT and head.tick % 8 == 0:
+    if challenger != ABSENT and panel.seated[0] == SEATS and tick % _CHALLENGE_EVERY == 0:
         worst = 0
         for seat in range(SEATS):
             if seats[seat].merit < seats[worst].merit:
                 worst = seat
-        if best > seats[worst].merit + 0.2 * abs(best) + 0.005:
-            _sit(fields[challenger], seats, worst)
-            changed |= 1 << worst
+        if best > seats[worst].merit + 0.2 * abs(best) + 0.005 and fields[challenger].seen > 4:
+            changed |= _sit(fields[challenger], seats, worst)
     return changed
 
 
 @part
-def _sit(field: Record, seats: Array, seat: int) -> None:
+def _sit(field: Record, seats: Array, seat: int) -> int:
     field.seat = seat
-    seats[seat].path, seats[seat].salt, seats[seat].merit = field.path, field.salt, field.merit
-    seats[seat].relief = 0.0
+    seats[seat].path, seats[seat].salt = field.path, field.salt
+    seats[seat].merit, seats[seat].relief = field.merit, 0.0
+    return 1 << seat
 
 
 @part
-def weigh_seats(seats: Array, seated: int, tune: Record) -> None:
-    """Give the seats weights that add up to 1."""
-    best, total = 0.0, 0.0
-    for seat in range(seated):
-        best = max(best, seats[seat].merit)
-    for seat in range(seated):
-        seats[seat].weight = (max(seats[seat].merit, 0.0) + 0.03 * best + 0.003) ** tune.near_power
-        seats[seat].weight *= math.exp(seats[seat].relief)
-        total += seats[seat].weight
-    for seat in range(seated):
-        seats[seat].weight /= total
+def weigh_seats(panel: Panel) -> None:
+    """Give the seats weights that add up to 1. One without merit keeps a little, as it may matter jointly."""
+    seats, best, total = panel.seats[: panel.seated[0]], 0.0, 0.0
+    for seat in seats:
+        best = max(best, seat.merit)
+    for seat in seats:
+        seat.weight = math.sqrt(max(seat.merit, 0.0) + 0.03 * best + 0.003) * math.exp(seat.relief)
+        total += seat.weight
+    for seat in seats:
+        seat.weight /= total

@@ -1,179 +1,202 @@
-"""Stages: tables over the cells of one field, or of a cross of several.
+"""Stages: tables over the cells of one field or of a cross. An event falls in one cell of each.
 
-A cell's row is its decayed squared residuals, its total count, and then a Bayes count and a boosting
-weight for each class.
+A cell's row is its decayed squared residuals, its total count, and then a Bayes count and a boosting weight
+for each class. The scratch arrays that are as wide as a row follow the same layout.
 """
 
 import math
+from typing import NamedTuple
 
-import numpy as np
-
-from stream_nb.boosting.boosted_bayes.panel import ABSENT
-from stream_nb.classifier.rows import Rows, claim
-from stream_nb.features.hashing import extend, find, mix, uniform
+from stream_nb.boosting.boosted_bayes.crosses import CROSSES, SIZES, cell_of, credit_cross
+from stream_nb.boosting.boosted_bayes.mixer import BOOSTED, CATEGORIES, GROUPS, NUMBERS, PAIRS, WORDS
+from stream_nb.boosting.boosted_bayes.panel import Panel
+from stream_nb.boosting.boosted_bayes.vectors import filled, load, prefetch, store, total
+from stream_nb.classifier.rows import Rows, claim, note_use
+from stream_nb.features.hashing import find, home, mix
 from stream_nb.features.kinds import NUMBER, TAGS
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record, record_type
 
-COARSE, FINE, EXACT, WORDS, PAIRS, FOURS, SIXES = range(7)
-GROUPS = 7
-WIDEST = 6
-CROSSES = 64
-CROSS = record_type(
-    key="i8", size="i8", bins="f8", seats=("u1", WIDEST), offsets=("f8", WIDEST), credit="f8", age="i8"
-)
-STAGE = record_type(key="i8", row="i8", group="i8")
+STAGE = record_type(key="i8", row="u4", group="u4", slot="i8")
 STAGES_PER_VALUE = 3
+LAYOUTS = 5
 
-_SQUARES, _TOTAL, _CLASSES = range(3)
+_SQUARES, _TOTAL, _COUNT, _BOOST = range(4)
+# The rows of `layouts`: 1 / prior, the same among tags and words, 1 at each count, residuals, a sum of rows.
+_RARITY, _WORD_RARITY, _IS_COUNT, _RESIDUALS, _SUM = range(LAYOUTS)
+_CHUNK = 8
+_SMOOTHING = 1.5
+_MOST_COUNT = 500.0  # older counts fade past this, so that they follow drift
+_STEP = 0.5
+_DECAY = 0.998
+_FLOOR = 0.3
+_RATIOS_PER_LOG = 64  # few enough that their product stays finite
+
+
+class Stages(NamedTuple):
+    rows: Rows
+    crosses: Array
+    # Scratch
+    visits: Array  # a STAGE for each, the crosses first
+    layouts: Array
+    products: Array  # groups x row width
+    scales: Array  # by group
 
 
 def row_width(classes: int) -> int:
-    return _CLASSES + 2 * classes
+    return -(-(_COUNT + 2 * classes) // _CHUNK) * _CHUNK
 
 
 @part
-def _set(stage: Record, key: int, group: int) -> None:
-    stage.key, stage.group = key, group
+def _visit(stages: Stages, place: int, key: int, group: int, slot: int) -> int:
+    visit = stages.visits[place]
+    visit.key, visit.group, visit.slot = key, group, slot
+    prefetch(stages.rows.lookup, 2 * home(stages.rows.lookup, key))
+    return place + 1
 
 
 @part
-def list_stages(
-    values: Array, fields: Array, traits: Array, crosses: Array, sitters: Array, stages: Array, tune: Record
-) -> int:
-    """Name the event's cell in each stage, the crosses first. Returns the number of stages."""
-    for count in range(len(crosses)):
-        cross = crosses[count]
-        key = cross.key
-        for part_ in range(cross.size):
-            sitter = sitters[cross.seats[part_]]
-            key = extend(key, sitter.token ^ int(sitter.rank * cross.bins + cross.offsets[part_]))
-        _set(stages[count], mix(key, 0), PAIRS + count % 3)
-    count = len(crosses)
+def list_stages(stages: Stages, panel: Panel, values: Array) -> int:
+    """Name the event's cell in each stage. Returns the number of stages."""
+    for place in range(CROSSES):
+        _visit(stages, place, cell_of(stages.crosses[place], panel.sitters), PAIRS + place % SIZES, 0)
+    count = CROSSES
     for place in range(len(values)):
-        value, trait = values[place], traits[place]
-        trait.stage = count
+        value, trait = values[place], panel.traits[place]
+        salt, slot, trait.stage = value.salt, value.slot + 0, count
         if value.kind == NUMBER:
-            _set(stages[count], mix(value.salt, int(trait.rank * 6 + 0.0123)), COARSE)
-            _set(stages[count + 1], mix(value.salt, 8 + int(trait.rank * 24 + 0.4567)), FINE)
-            count += 2
-            if fields[value.slot].recurs and tune.exact and value.number == math.floor(value.number):
-                _set(stages[count], mix(~value.salt, np.float64(value.number + 0.0).view(np.int64)), EXACT)
-                count += 1
+            # The offsets keep the ranks of common values off the borders, where rounding would decide.
+            count = _visit(stages, count, mix(salt, int(trait.rank * 6 + 0.0123)), NUMBERS, slot)
+            count = _visit(stages, count, mix(salt, 8 + int(trait.rank * 24 + 0.4567)), NUMBERS, slot)
+            if trait.is_code:
+                count = _visit(stages, count, mix(~salt, trait.code), CATEGORIES, slot)
         else:
-            _set(stages[count], mix(value.salt, value.token), WORDS if value.kind >= TAGS else EXACT)
-            count += 1
+            count = _visit(
+                stages, count, mix(salt, value.token), WORDS if value.kind >= TAGS else CATEGORIES, slot
+            )
     return count
 
 
 @part
-def score_stages(
-    rows: Rows, stages: Array, rarity: Array, products: Array, inputs: Array, tune: Record
-) -> None:
-    """Set inputs[group] to each group's Bayes evidence, and add the boosting weights to inputs[GROUPS]."""
-    cells, classes = rows.cells, inputs.shape[1]
-    for group in range(GROUPS):
-        for label in range(classes + 1):
-            products[group, label] = 1.0
-    for place in range(len(stages)):
-        stages[place].row = find(rows.lookup, stages[place].key)
-    for place in range(len(stages)):
-        row, group = np.uint64(stages[place].row), np.uint64(stages[place].group)
-        scale = 1 / (cells[row, _TOTAL] + tune.smooth)
-        base = np.uint64(group == WORDS)
-        for label in range(classes):
-            ratio = (cells[row, _CLASSES + 2 * label] * rarity[base, label] + tune.smooth) * scale
-            products[group, label] *= ratio
-            inputs[GROUPS, label] += cells[row, _CLASSES + 2 * label + 1]
-        products[group, classes] += 1
-        if place % 32 == 31:
-            _take_logs(products, inputs, False)
-    _take_logs(products, inputs, True)
-    for group in range(GROUPS):
-        scale = 1 / math.sqrt(max(products[group, classes] - 1, 1.0))
-        for label in range(classes):
-            inputs[group, label] *= scale
+def find_cells(stages: Stages, count: int) -> None:
+    rows = stages.rows
+    for visit in stages.visits[:count]:
+        row = visit.row = find(rows.lookup, visit.key)
+        prefetch(rows.cells, row * rows.cells.shape[1])
 
 
 @part
-def _take_logs(products: Array, inputs: Array, last: bool) -> None:
-    classes = inputs.shape[1]
+def score_stages(stages: Stages, count: int, priors: Array, inputs: Array) -> float:
+    """Add each group's Bayes evidence and the boosted score to `inputs`. Returns how new the values are."""
+    cells, layouts, products, scales = stages.rows.cells, stages.layouts, stages.products, stages.scales
+    width, novelty = cells.shape[1], 0.0
+    for label in range(len(inputs)):
+        layouts[_RARITY, _COUNT + 2 * label] = 1 / priors[0, label]
+        layouts[_WORD_RARITY, _COUNT + 2 * label] = 1 / priors[1, label]
+        layouts[_IS_COUNT, _COUNT + 2 * label] = 1
+        layouts[_SUM, _BOOST + 2 * label] = 0
     for group in range(GROUPS):
-        for label in range(classes if products[group, classes] > 1 else 0):
-            if last or not 1e-100 < products[group, label] < 1e100:
-                inputs[group, label] += math.log(products[group, label])
-                products[group, label] = 1.0
+        scales[group] = 0.0
+        for start in range(0, width, _CHUNK):
+            store(products, group * width + start, filled(1.0, _CHUNK))
+    for place in range(count):
+        row, group = stages.visits[place].row, stages.visits[place].group
+        share = 1 / (cells[row, _TOTAL] + _SMOOTHING)
+        rarity = (_WORD_RARITY if group == WORDS else _RARITY) * width
+        for start in range(0, width, _CHUNK):
+            cell = load(cells, row * width + start, _CHUNK)
+            ratios = (cell * load(layouts, rarity + start, _CHUNK) + _SMOOTHING) * share
+            store(products, group * width + start, load(products, group * width + start, _CHUNK) * ratios)
+            store(layouts, _SUM * width + start, load(layouts, _SUM * width + start, _CHUNK) + cell)
+        scales[group] += 1
+        novelty += share if place >= CROSSES else 0.0
+        if place % _RATIOS_PER_LOG == 0 and place:
+            _take_logs(stages, inputs)
+    _take_logs(stages, inputs)
+    for group in range(GROUPS):
+        scales[group] = 1 / math.sqrt(max(scales[group], 1.0))
+        for label in range(len(inputs)):
+            inputs[label, group] *= scales[group]
+    for label in range(len(inputs)):
+        inputs[label, BOOSTED] += layouts[_SUM, _BOOST + 2 * label]
+    return novelty * _SMOOTHING / max(count - CROSSES, 1)
 
 
 @part
-def gain_of(cells: Array, stage: Record, rarity: Array, label: int) -> float:
-    """How much likelier the cell's counts made the true class than the prior did, in about nats."""
-    ratio = (cells[stage.row, _CLASSES + 2 * label] * rarity[0, label] + 4) / (cells[stage.row, _TOTAL] + 4)
-    return math.log(ratio)
+def _take_logs(stages: Stages, inputs: Array) -> None:
+    """Only differences between classes matter, which spares class 0 its logarithms."""
+    products, width = stages.products, stages.products.shape[1]
+    for group in range(GROUPS):
+        if stages.scales[group]:
+            for label in range(1, len(inputs)):
+                odds = products[group, _COUNT + 2 * label] / products[group, _COUNT]
+                inputs[label, group] += math.log(max(1e-300, min(odds, 1e300)))
+            for start in range(0, width, _CHUNK):
+                store(products, group * width + start, filled(1.0, _CHUNK))
 
 
 @part
-def learn_stages(
-    rows: Rows,
-    stages: Array,
-    crosses: Array,
-    residuals: Array,
-    label: int,
-    weight: float,
-    tick: int,
-    tune: Record,
-) -> None:
-    cells, classes, square = rows.cells, len(residuals), 0.0
-    for other in range(classes):
-        square += residuals[other] ** 2
-    step = tune.step / math.sqrt(len(stages))
-    for place in range(len(stages)):
-        row = np.uint64(stages[place].row or claim(rows, stages[place].key))
+def gain_of(stages: Stages, place: int, label: int) -> float:
+    """How much likelier a cell's counts made the true class than the prior did, in about nats."""
+    cells, row, column = stages.rows.cells, stages.visits[place].row, _COUNT + 2 * label
+    return math.log((cells[row, column] * stages.layouts[_RARITY, column] + 4) / (cells[row, _TOTAL] + 4))
+
+
+@part
+def learn_stages(stages: Stages, count: int, residuals: Array, label: int, weight: float, tick: int) -> None:
+    """Count the event, and move the weights along the residuals: what the ensemble gets wrong teaches it most."""
+    rows, cells, layouts, width = stages.rows, stages.rows.cells, stages.layouts, stages.layouts.shape[1]
+    square, step = 0.0, _STEP / math.sqrt(count)
+    for other in range(len(residuals)):
+        layouts[_RESIDUALS, _BOOST + 2 * other] = residuals[other]
+        square += residuals[other] ** 2 / 2
+    for place in range(count):
+        row = stages.visits[place].row + 0
         if row == 0:
-            continue
-        rows.tags[row].tick = tick
-        rows.tags[row].hits += 1
-        squares = cells[row, _SQUARES] = cells[row, _SQUARES] * tune.decay + square / 2
-        rate, total = step / math.sqrt(squares + tune.floor), cells[row, _TOTAL] + weight
-        cells[row, _CLASSES + 2 * label] += weight
-        fading, credit = tune.cap / max(total, tune.cap), 0.0
-        cells[row, _TOTAL] = total * fading
-        for other in range(classes):
-            boost = cells[row, _CLASSES + 2 * other + 1]
-            credit += boost * residuals[other] * (1 + boost * residuals[other] / 2)
-            cells[row, _CLASSES + 2 * other] *= fading
-            cells[row, _CLASSES + 2 * other + 1] = boost + rate * residuals[other]
-        if place < len(crosses):
-            cross = crosses[place]
-            cross.age += 1
-            cross.credit += (credit - cross.credit) / min(cross.age, 2000)
-
-
-@part
-def draw_cross(cross: Record, place: int, seats: Array, seated: int, key: int, tune: Record) -> None:
-    """Cross 2, 4 or 6 different seats, favouring the weighty ones."""
-    cross.key, cross.credit, cross.age = key, 0.0, 0
-    cross.size = min(2 + 2 * (place % 3), seated)
-    cross.bins = 8.0 if cross.size <= 2 else 5.0 if cross.size <= 4 else 4.0
-    taken = 0
-    for part_ in range(cross.size):
-        choice, best = ABSENT, math.inf
-        for seat in range(seated):
-            wait = -math.log(1 - uniform(mix(key, 64 * part_ + seat))) / seats[seat].weight ** (
-                2 * tune.favour
+            row = claim(rows, stages.visits[place].key)
+            if row == 0:
+                continue
+        note_use(rows, row, tick, stages.visits[place].row == 0)
+        squares, size = cells[row, _SQUARES] * _DECAY + square, cells[row, _TOTAL] + weight
+        rate, fading = step / math.sqrt(squares + _FLOOR), _MOST_COUNT / max(size, _MOST_COUNT)
+        saved = 0.0
+        for start in range(0, width, _CHUNK):
+            cell, push = (
+                load(cells, row * width + start, _CHUNK),
+                load(layouts, _RESIDUALS * width + start, _CHUNK),
             )
-            if not taken >> seat & 1 and (wait < best or choice == ABSENT):
-                choice, best = seat, wait
-        taken |= 1 << choice
-        cross.seats[part_], cross.offsets[part_] = choice, uniform(mix(key, -1 - part_))
+            if place < CROSSES:
+                saved += total(cell * push * (cell * push * 0.5 + 1))
+            kept = load(layouts, _IS_COUNT * width + start, _CHUNK) * (fading - 1) + 1
+            store(cells, row * width + start, cell * kept + push * rate)
+        cells[row, _SQUARES], cells[row, _TOTAL] = squares, size * fading
+        cells[row, _COUNT + 2 * label] += weight * fading
+        if place < CROSSES:
+            credit_cross(stages.crosses[place], saved)
 
 
 @part
-def weakest_cross(crosses: Array, least_age: int) -> int:
-    weakest = ABSENT
-    for place in range(len(crosses)):
-        if crosses[place].age >= least_age and (
-            weakest < 0 or crosses[place].credit < crosses[weakest].credit
-        ):
-            weakest = place
-    return weakest
+def explain_stages(stages: Stages, count: int, sitters: Array, says: Array, evidence: Array) -> None:
+    """A cross's push is shared equally among its fields."""
+    for place in range(count):
+        visit = stages.visits[place]
+        if place >= CROSSES:
+            _explain_cell(stages, visit, says, 1.0, evidence[visit.slot])
+            continue
+        cross = stages.crosses[place]
+        for axis in range(cross.axes):
+            if sitters[cross.seats[axis]].value >= 0:
+                _explain_cell(stages, visit, says, 1 / cross.axes, evidence[sitters[cross.seats[axis]].slot])
+
+
+@part
+def _explain_cell(stages: Stages, visit: Record, says: Array, share: float, pushes: Array) -> None:
+    cell, rarity = (
+        stages.rows.cells[visit.row],
+        stages.layouts[_WORD_RARITY if visit.group == WORDS else _RARITY],
+    )
+    for label in range(len(pushes)):
+        column = _COUNT + 2 * label
+        bayes = math.log((cell[column] * rarity[column] + _SMOOTHING) / (cell[_TOTAL] + _SMOOTHING))
+        bayes *= stages.scales[visit.group] * says[visit.group]
+        pushes[label] += share * (bayes + cell[_BOOST + 2 * label] * says[BOOSTED])

@@ -1,0 +1,37 @@
+"""The Kalman filter step that fits logistic weights to correlated inputs in a few events, and follows drift."""
+
+import math
+
+from stream_nb.boosting.boosted_bayes.vectors import filled, load, store, total
+from stream_nb.features.lean import Array, part
+
+CHUNK = 16
+
+
+@part
+def kalman_gain(
+    covariance: Array, inputs: Array, size: int, curvature: float, drift: float, ceiling: float, gain: Array
+) -> None:
+    """Set `gain` to the step for each unit of residual, and update the covariance of the first `size` weights.
+
+    The arrays are padded with zeros to whole chunks. A variance grows by `drift` while it is below `ceiling`.
+    """
+    width, variance = covariance.shape[1], 0.0
+    for start in range(0, size, CHUNK):
+        sums = filled(0.0, CHUNK)
+        for row in range(size):
+            sums += load(covariance, row * width + start, CHUNK) * inputs[row]
+        store(gain, start, sums)
+        variance += total(sums * load(inputs, start, CHUNK))
+    damping = 1 / (1 + curvature * max(variance, 0.0))
+    root = math.sqrt(curvature * damping)  # scaling both factors alike keeps the matrix exactly symmetric
+    for start in range(0, size, CHUNK):
+        scaled = load(gain, start, CHUNK) * root
+        for row in range(size):
+            place = row * width + start
+            store(covariance, place, load(covariance, place, CHUNK) - scaled * (gain[row] * root))
+    for start in range(0, size, CHUNK):
+        store(gain, start, load(gain, start, CHUNK) * damping)
+    for row in range(size if drift else 0):
+        if covariance[row, row] < ceiling:
+            covariance[row, row] += drift
