@@ -134,7 +134,9 @@ class ShardThread(threading.Thread):
         shard.take_over(member)
         try:
             ran_before = shard.recover(self._beat_while_starting)
-            shard.positions = starting_positions(client, config, self.layout, self.index, shard.positions)
+            shard.positions = insist(
+                lambda: starting_positions(client, config, self.layout, self.index, shard.positions)
+            )
             changed = shard.pipeline.config != config
             outputs = shard.pipeline.reconfigure(config)
         except UserError:

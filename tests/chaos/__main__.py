@@ -9,10 +9,11 @@ import json
 import os
 import random
 import shutil
+import signal
 import sys
 import tempfile
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice, product
 from pathlib import Path
@@ -20,7 +21,7 @@ from pathlib import Path
 from tests.chaos import checker, worker
 from tests.chaos.brokers import relayed_cluster
 from tests.chaos.feed import ALL_LEARNERS, FEW_LEARNERS, SHARDS, Feed
-from tests.chaos.fleet import FORK, Broken, Fleet
+from tests.chaos.fleet import FORK, Fleet
 from tests.harness import nuisance
 from tests.harness.broker import any_broker
 from tests.harness.topics import Topics
@@ -86,12 +87,16 @@ class Run:
         def guarded(fleet):
             try:
                 action(fleet, *arguments)
-            except Broken as reason:
+            except Exception as reason:
                 self.broken.add(fleet.title)
-                print(f"{fleet.title} broke: {reason}", flush=True)
+                print(f"{fleet.title} broke: {reason!r}", flush=True)
 
-        with ThreadPoolExecutor(len(self.fleets)) as pool:
-            list(pool.map(guarded, [fleet for fleet in self.fleets if fleet.title not in self.broken]))
+        sound = [fleet for fleet in self.fleets if fleet.title not in self.broken]
+        threads = [threading.Thread(target=guarded, args=[fleet], daemon=True) for fleet in sound]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
 
     def strike(self, fault):
         if fault == "cut_connections":
@@ -131,6 +136,7 @@ def main():
     options, folder, count = parse_options(), Path(tempfile.mkdtemp(prefix="stream-nb-chaos-")), 0
     print(f"The workers log to {folder}", flush=True)
     nuisance.install(folder)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
     with ExitStack() as stack:
         run = Run(options, folder, stack)
         kinds = WORKER_FAULTS if options.light else WORKER_FAULTS + BROKER_FAULTS

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from tests.chaos.proxy import Proxy
 from tests.harness.broker import free_ports, running_cluster
-from tests.harness.topics import wait_for
 
 
 class Brokers:
@@ -39,13 +38,22 @@ class Brokers:
             node.start()
         self.cluster.wait_until_up()
 
-        def in_sync():
-            found = topics.admin.list_topics(timeout=60).topics.values()
-            return all(
-                len(one.isrs) == len(one.replicas) for topic in found for one in topic.partitions.values()
-            )
+        deadline = time.monotonic() + 40
+        while behind := _out_of_sync(topics):
+            if time.monotonic() > deadline:
+                # A follower that meets a stale leader epoch can give a partition up until it restarts.
+                self._restart([self.cluster.nodes[min(behind)]], signal.SIGKILL, topics)
+            time.sleep(0.3)
 
-        wait_for(in_sync, "the replicas to catch up")
+
+def _out_of_sync(topics):
+    found = topics.admin.list_topics(timeout=60).topics.values()
+    return {
+        node
+        for topic in found
+        for one in topic.partitions.values()
+        for node in set(one.replicas) - set(one.isrs)
+    }
 
 
 @contextmanager

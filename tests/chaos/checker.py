@@ -109,7 +109,10 @@ def check(topics, settings, inputs, in_fixed_order):
                 verdict.compare(
                     f"the predictions of shard {shard}", _of_shard(predictions, shard), outputs.predictions
                 )
-                for name in config.learners:
+                # A pickle's bytes depend on which of its strings are shared, so river's state shows in use.
+                for name in (name for name, one in config.learners.items() if one.type != "river"):
                     states = (pack(one.learners[name].to_state()) for one in (stored, reference))
                     verdict.compare(f"the state of {name} on shard {shard}", *states)
+                again = (one.process(inputs[shard][:300]) for one in (stored, reference))
+                verdict.compare(f"what shard {shard} answers next", *again)
     return verdict

@@ -17,11 +17,18 @@ _DECISION = {
     "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},
     "observed": ["pass"],
 }
+_RIVER = [
+    {"compose.Select": ["amount", "hour"]},
+    "preprocessing.StandardScaler",
+    "linear_model.LogisticRegression",
+]
 ALL_LEARNERS = {
     **FEW_LEARNERS,
     "boosted": {"type": "boosted_bayes", "decision": _DECISION, **_FRAUD},
     "online": {"type": "online_adaboost", **_FRAUD},
     "window": {"type": "window_adaboost", "window": 500, "refit_every": 200, "rounds": 3, **_FRAUD},
+    "network": {"type": "bayes_net", "window": 1000, "exclude": "items", **_FRAUD},
+    "river": {"type": "river", "model": _RIVER, **_FRAUD},
 }
 
 
@@ -54,7 +61,7 @@ class Feed(threading.Thread):
                 produce(self.labels, *waiting.popleft())
             if index % 12 == 11:
                 self._producer.poll(0)
-                if self._ending.wait(0.25):
+                if self._ending.wait(0.4):
                     return
 
     def end(self):

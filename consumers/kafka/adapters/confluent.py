@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from functools import cache
 from operator import itemgetter
@@ -50,6 +51,7 @@ READER = {
 # librdkafka's default partitioner differs from Java's. Transactions are small, so the queue needs no limit.
 WRITER = {"partitioner": "murmur2_random", "queue.buffering.max.messages": 0}
 _GROUP = {"group.protocol": "classic", "partition.assignment.strategy": "cooperative-sticky"}
+_NUDGE_SECONDS = 0.5
 _second = itemgetter(1)
 _log = logging.getLogger(__name__)
 # A fenced producer is routine, and reaches us as an exception too.
@@ -268,7 +270,9 @@ class ConfluentClient:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings, self._errors = settings, _Errors(settings)
         with self._errors.translated():
-            self._admin: Any = AdminClient(self._errors.properties() | properties.for_admin(settings))
+            own = properties.for_admin(settings) | {"allow.auto.create.topics": False}
+            self._admin: Any = AdminClient(self._errors.properties() | own)
+        self._some_topic: str | None = None
 
     def reader(self, group: str, starts: Mapping[Partition, int]) -> _Reader:
         return _Reader(self._settings, group, starts)
@@ -288,15 +292,24 @@ class ConfluentClient:
         with self._errors.translated():
             futures = request(subject, request_timeout=REQUEST_SECONDS, **options)
         for key, future in futures.items():
-            future.exception()
+            while not wait([future], _NUDGE_SECONDS).done:
+                self._refresh_metadata()
             self._admin.poll(0)
             with self._errors.translated(*harmless):
                 results[key] = future.result()
         return results
 
+    def _refresh_metadata(self) -> None:
+        """librdkafka sends admin requests to the broker that it last knew as controller, even if that is gone."""
+        if self._some_topic:
+            with suppress(KafkaException):
+                self._admin.list_topics(self._some_topic, _NUDGE_SECONDS)
+
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
+        names = list(names)
+        self._some_topic = names[0]
         found = self._ask(
-            self._admin.describe_topics, TopicCollection(list(names)), KafkaError.UNKNOWN_TOPIC_OR_PART
+            self._admin.describe_topics, TopicCollection(names), KafkaError.UNKNOWN_TOPIC_OR_PART
         )
         return {
             name: Topic(_hex(topic.topic_id), len(topic.partitions), len(topic.partitions[0].replicas))
