@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from consumers.errors import UserError
 
 if TYPE_CHECKING:
     from consumers.config.problems import Problem
+    from consumers.config.service import ServiceConfig
     from consumers.kafka.preflight import Finding
 
 
@@ -40,25 +41,27 @@ def check(
 
 def _problems(path: Path) -> list["Problem"]:
     from consumers.config.loading import ConfigError, load_config
-    from consumers.config.problems import Problem
 
     try:
-        config = load_config(path)
+        load_config(path, vet=_build_models)
     except ConfigError as error:
         return error.problems
+    return []
 
+
+def _build_models(config: "ServiceConfig") -> None:
+    """Some faults, such as a missing network file, show only then."""
+    from consumers.config.problems import ConfigError, Problem
     from consumers.learners.building import build_learner
 
-    # Some faults, such as a missing network file, show only when the model is built.
     problems = []
     for name in config.learners:
         try:
             _ = build_learner(name, config, 0).model
-        except ConfigError as error:
-            problems += error.problems
         except UserError as error:
             problems.append(Problem(("learners", name), str(error).removeprefix(f"learners.{name}: ")))
-    return problems
+    if problems:
+        raise ConfigError(problems)
 
 
 def _print(path: Path, problems: list["Problem"], findings: list["Finding"], faults: int) -> None:
@@ -74,5 +77,4 @@ def schema() -> None:
     """Print the configuration's JSON Schema, with the options of every installed learner."""
     from consumers.config.schema import json_schema
 
-    document: dict[str, Any] = json_schema()
-    print(json.dumps(document, indent=2))
+    print(json.dumps(json_schema(), indent=2))

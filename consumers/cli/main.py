@@ -35,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (demo, init, check, run, send, tail, resend, evaluate, mine, query, plugins, schema):
-    app.command()(command)
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)  # wrapped, not cut short
 app.add_typer(state)
 
 

@@ -137,7 +137,7 @@ def _sized_chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
     size = CHUNK_BYTES
     while chunk := read(size):
         yield chunk
-        if 0 < chunk.count(b"\n") < LINES_WANTED:
+        if chunk.count(b"\n") < LINES_WANTED:
             size = min(2 * size, 16 * CHUNK_BYTES)
 
 

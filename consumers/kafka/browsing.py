@@ -30,7 +30,7 @@ def connected(settings: KafkaSettings) -> Iterator[Client]:
 
 
 def partitions_of(client: Client, topic: str) -> list[Partition]:
-    """None if the topic does not exist."""
+    """Empty if the topic does not exist."""
     found = client.topics([topic]).get(topic)
     return [(topic, number) for number in range(found.partitions if found else 0)]
 

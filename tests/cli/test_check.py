@@ -35,7 +35,7 @@ def test_every_problem_is_listed_with_its_line(stream_nb, tmp_path):
 def test_a_model_that_cannot_be_built_is_a_problem(stream_nb, tmp_path):
     (path := tmp_path / "a.yaml").write_text("learners:\n  net: {type: bayes_net, network: absent.bif}\n")
     text = stream_nb("check", path, code=2).out
-    assert "learners.net" in text and "absent.bif" in text
+    assert f"{path}:2: learners.net" in text and "absent.bif" in text
 
 
 @pytest.fixture

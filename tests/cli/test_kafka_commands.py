@@ -12,7 +12,6 @@ from consumers.demo.orders import orders
 from tests.harness.broker import free_ports
 from tests.harness.command import read_lines, write_config, write_lines
 from tests.harness.service import STREAM_NB
-from tests.harness.topics import wait_for
 
 CLIENTS = ["confluent", "kafka-python"]
 
@@ -51,9 +50,7 @@ def test_from_a_raw_csv_to_predictions_with_no_editing(stream_nb, topics, tmp_pa
     with subprocess.Popen([*STREAM_NB, "run", config], env=os.environ | {"HTTP_PORT": "0"}) as service:
         try:
             name = yaml.safe_load(config.read_text())["name"]
-            topics.read(
-                f"{name}.predictions", 2000, lambda: service.poll() is None or pytest.fail("it exited")
-            )
+            topics.read(f"{name}.predictions", 2000, lambda: service.poll() and pytest.fail("it exited"))
             assert "no problems" in stream_nb("check", config, "--connect").out
         finally:
             service.terminate()
@@ -75,7 +72,7 @@ def test_send_keys_by_id_and_loses_nothing_silently(stream_nb, configured, topic
     (tmp_path / "a.jsonl").write_text(f'{{"order_id": 7}}\nbroken\n{huge}\n{{"order_id": "é"}}\n')
     errors = stream_nb("send", tmp_path / "a.jsonl", "-c", config, code=1).err
     assert "Sent 3 records" in errors and "at line 3" in errors
-    assert [(each.key(), each.value().decode()) for each in topics.read(topic)] == [
+    assert [(each.key(), each.value().decode()) for each in topics.read(topic, 3)] == [
         (b"7", '{"order_id": 7}'),
         (None, "broken"),
         ("é".encode(), '{"order_id": "é"}'),
@@ -87,7 +84,7 @@ def test_send_keeps_to_the_rate(stream_nb, topics, tmp_path):
     started = time.monotonic()
     stream_nb("send", file, "--bootstrap-servers", topics.servers, "--topic", topic, "--rate", 10)
     assert time.monotonic() - started >= 0.5  # a lower bound, which no load can break
-    assert topics.read_json(topic) == [{"n": n} for n in range(6)]
+    assert topics.read_json(topic, 6) == [{"n": n} for n in range(6)]
 
 
 def test_send_takes_a_table_with_no_label_but_not_a_misspelt_one(stream_nb, configured, topics, tmp_path):
@@ -96,7 +93,7 @@ def test_send_takes_a_table_with_no_label_but_not_a_misspelt_one(stream_nb, conf
     assert "Did you mean 'fruad'" in stream_nb("send", tmp_path / "a.csv", "-c", config, code=1).err
     (tmp_path / "a.csv").write_text("Order ID,amount\n1,2.5\n")
     stream_nb("send", tmp_path / "a.csv", "-c", config)
-    assert topics.read_json(topic) == [{"order_id": 1, "amount": 2.5}]
+    assert topics.read_json(topic, 1) == [{"order_id": 1, "amount": 2.5}]
 
 
 def test_send_feeds_a_label_topic_under_the_keys_of_the_events(stream_nb, configured, topics, tmp_path):
@@ -105,7 +102,9 @@ def test_send_feeds_a_label_topic_under_the_keys_of_the_events(stream_nb, config
     config["learners"]["risk"]["labels"] = {"topic": topic, "id": "ref", "wait": 10, "assume": "none"}
     (tmp_path / "a.csv").write_text("Ref,Fraud\n7,yes\n")
     stream_nb("send", tmp_path / "a.csv", "-c", write_config(tmp_path, config), "--topic", topic)
-    assert [(each.key(), each.value()) for each in topics.read(topic)] == [(b"7", b'{"ref":7,"fraud":"yes"}')]
+    assert [(each.key(), each.value()) for each in topics.read(topic, 1)] == [
+        (b"7", b'{"ref":7,"fraud":"yes"}')
+    ]
 
 
 def test_init_samples_a_topic(stream_nb, topics):
@@ -177,7 +176,7 @@ def test_dead_letters_are_sent_again_once(stream_nb, configured, topics, client)
     topics.produce(letters, [b"\xff", None, b"cut"], lambda n: {"key": "k", "headers": ours | extra[n]})
     assert "Passed over 2 dead letters" in stream_nb("resend", config).err
     assert "Sent 0 records" in stream_nb("resend", config).err
-    (sent,) = topics.read(topic)
+    (sent,) = topics.read(topic, 1)
     assert (sent.partition(), sent.key(), sent.value()) == (1, b"k", b"\xff")
     assert sent.headers() == [("traceparent", b"t")]
 
@@ -192,5 +191,5 @@ def test_a_corrected_dead_letter_is_answered(stream_nb, configured, start_servic
     corrected = letter | {"value": {"order_id": 5}}
     assert "Line 2" in stream_nb("resend", config, write_lines(tmp_path / "a", [corrected, {}]), code=1).err
     stream_nb("resend", config, write_lines(tmp_path / "a", [corrected]))
-    (answer,) = wait_for(lambda: topics.read(f"{name}.predictions"))
+    (answer,) = topics.read(f"{name}.predictions", 1, service.check_running)
     assert (answer.key(), answer.partition(), json.loads(answer.value())["id"]) == (b"5", 1, 5)

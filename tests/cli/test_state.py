@@ -6,6 +6,7 @@ import pytest
 import stream_nb as library
 from consumers.state import parts
 from tests.harness.command import read_lines, write_config, write_lines
+from tests.harness.topics import wait_for
 from tests.harness.workers import BAYES, events
 from tests.harness.workers import deploy as deploy
 
@@ -29,6 +30,16 @@ def state(stream_nb, tmp_path):
     return state
 
 
+def inspected(state, deployment, condition):
+    """The shards, once they meet the condition. A commit reaches each topic's readers a moment after it returns."""
+
+    def look():
+        shards = json.loads(state(deployment, "inspect", "--json").out)["shards"]
+        return condition(shards) and shards
+
+    return wait_for(look, "the stored state")
+
+
 def answers(predictions):
     return [(each["id"], each["probabilities"]) for each in predictions]
 
@@ -39,7 +50,7 @@ def test_inspect_and_export_beside_a_running_worker(deploy, state, tmp_path, mon
     deployment.send([*events(0, 100), b"broken"])
     worker = deployment.start()
     deployment.read("dead-letters", 1)
-    (shard,) = json.loads(state(deployment, "inspect", "--json").out)["shards"]
+    (shard,) = inspected(state, deployment, lambda shards: shards[0]["seq"] == 101)
     assert (shard["events"], shard["dead_letters"], shard["positions"][0]["offset"]) == (100, 1, 101)
     assert shard["learners"]["bayes"]["figures"]["labels"] == 100
 
@@ -92,7 +103,7 @@ def test_reset_asks_first_and_discards_only_what_it_names(deploy, state, topics,
 
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     state(deployment, "reset", "--learner", "rules")
-    assert not topics.read_table(f"{deployment.name}.rules")
+    wait_for(lambda: not topics.read_table(f"{deployment.name}.rules"), "the tombstones")
     found = deployment.run_through(events(100, 101), 101)
     assert [each["id"] for each in found] == list(range(101)) and found[-1]["prediction"] is not None
 
@@ -101,12 +112,13 @@ def test_reset_rescues_a_shard_whose_state_is_damaged(deploy, state, topics):
     deployment = deploy(learners=BAYES | RULES)
     deployment.run_through(events(0, 100), 100)
     assert topics.read_table(f"{deployment.name}.rules")
+    topics.read(f"{deployment.name}.state")  # up to the end, so that no commit is still open
     ((key, value),) = parts.cut(parts.SNAPSHOT, "bad", 100, [memoryview(b"damaged")])
     topics.produce(f"{deployment.name}.state", [value], lambda _: {"key": key})
     assert "cannot be restored" in state(deployment, "inspect", code=1).out
     assert "cannot be restored" in state(deployment, "reset", "--learner", "rules", "--yes", code=1).err
     state(deployment, "reset", "--yes")
-    assert not topics.read_table(f"{deployment.name}.rules")
+    wait_for(lambda: not topics.read_table(f"{deployment.name}.rules"), "the tombstones")
     deployment.run_through(events(100, 101), 101)
     found = topics.read_json(f"{deployment.name}.predictions")
     assert [each["id"] for each in found] == list(range(101)) and found[-1]["prediction"] is None
@@ -117,8 +129,8 @@ def test_each_shard_is_reset_and_exported_by_itself(deploy, state, tmp_path):
     deployment.run_through(events(0, 20), 20)
     assert "--shard" in state(deployment, "export", tmp_path / "a.snb", code=2).err
     state(deployment, "reset", "--shard", 0, "--yes")
-    shards = json.loads(state(deployment, "inspect", "--json").out)["shards"]
-    assert [list(shard["learners"]) for shard in shards] == [[], ["bayes"]]
+    shards = inspected(state, deployment, lambda shards: not shards[0]["learners"])
+    assert list(shards[1]["learners"]) == ["bayes"]
     state(deployment, "export", tmp_path / "a.snb", "--shard", 1)
     assert library.loads((tmp_path / "a.snb").read_bytes()).classes == ["false"]
 

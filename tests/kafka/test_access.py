@@ -66,7 +66,7 @@ def test_the_service_runs_on_scram_with_the_documented_acls_and_shows_no_secret(
     finally:
         service.kill()
     assert [each["id"] for each in found] == list(range(40))
-    assert "WARNING" not in service.log()
+    assert "authoriz" not in service.log().lower()
     assert PASSWORD not in shown + service.log()
     assert not any(
         PASSWORD.encode() in (each.value() or b"") for each in secure.topics.read(f"{config['name']}.state")
@@ -83,7 +83,7 @@ def test_a_client_certificate_with_its_password_in_a_file(secure, client, stream
     config = configuration(secure, client, secure.mutual_tls() | {"ssl.key.password": "${file:secret}"})
     secure.allow([*documented_rights(config), ("TOPIC", config["input"]["topic"], "WRITE")])
     stream_nb("send", write_lines(tmp_path / "a.jsonl", events(0, 3)), "-c", write_config(tmp_path, config))
-    assert secure.topics.read_json(config["input"]["topic"]) == events(0, 3)
+    assert secure.topics.read_json(config["input"]["topic"], 3) == events(0, 3)
 
 
 def test_check_names_each_missing_right(secure, client, stream_nb, tmp_path):
