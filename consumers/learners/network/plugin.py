@@ -35,8 +35,8 @@ class NetworkOptions(Options):
     """How many events each row of a starting table is worth."""
     learn: bool = True
     """Whether events change the network."""
-    structure: Literal["chow_liu", "tan", "graph"] | None = None
-    """How to learn the structure if none is given. Default: `tan` with a label, else `chow_liu`."""
+    structure: Literal["forest", "chow_liu", "tan", "graph"] | None = None
+    """How to learn the structure if none is given. Default: `tan` with a label, else `forest`."""
     window: int = Field(10_000, ge=2, le=10_000_000)
     """The structure is sought in this many recent events."""
     refresh: int | None = Field(None, ge=1)

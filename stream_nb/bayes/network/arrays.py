@@ -57,6 +57,7 @@ QUESTION = record_type(
     plans="i8",  # these three count what the cache holds
     steps="i8",
     numbers="i8",
+    logs="i8",  # whether `work` holds logarithms
 )
 SLOT = record_type(
     code="i8",

@@ -49,7 +49,8 @@ class BayesNet(Stored):
     tables, strength
         A prior for some variables, as for `set_table`.
     structure
-        How to learn the structure: "chow_liu" (the default), "tan" (the default with a `label`) or "graph".
+        How to learn the structure: "forest" (the default), "chow_liu", "tan" (the default with a `label`)
+        or "graph".
     label
         The variable that "tan" is built around.
     window, refresh
@@ -107,7 +108,7 @@ class BayesNet(Stored):
             raise ValueError("a structure is either given, as edges or a file, or learned; not both")
         self._start(
             Settings(
-                structure=structure or ("given" if given else "chow_liu" if label is None else "tan"),
+                structure=structure or ("given" if given else "forest" if label is None else "tan"),
                 label=label,
                 alpha=alpha,
                 half_life=half_life,

@@ -29,7 +29,9 @@ from stream_nb.features.hashing import find, insert, mix
 from stream_nb.features.lean import part, unpinned
 from stream_nb.features.records import Record
 
-_SMALL = 1e-20  # results are kept between this and its inverse, so that no product of them underflows
+_SMALL = 1e-10  # a result's largest cell is kept between this and its inverse
+_TINY = 1e-100  # a cell below this could vanish, and later evidence might have turned on it
+_NEAR_UNDERFLOW = -1
 
 
 @long_entry
@@ -51,7 +53,10 @@ def infer(pinned_net: Any, pinned_solver: Any) -> int:
         return TOO_LARGE
     if plan.cells > len(solver.work):
         return NO_WORK_ROOM
-    return _run_plan(net, solver, plan)
+    question.logs = False
+    while (stop := _run_plan(net, solver, plan)) == _NEAR_UNDERFLOW:
+        question.logs = True
+    return stop
 
 
 @part
@@ -81,31 +86,61 @@ def _run_plan(net: Net, solver: Solver, plan: Record) -> int:
     question, work, mass = solver.question[0], solver.work, 1.0
     question.log_mass = 0.0
     for index in range(plan.first, plan.end):
-        step = solver.steps[index]
-        scale = _run_step(net, solver, step, question.mode == BEST)
-        if not scale > 0:
+        step, last = solver.steps[index], index == plan.end - 1
+        scale, tiny = _run_step(net, solver, step)
+        if scale == (-math.inf if question.logs else 0.0):
             return IMPOSSIBLE
-        last = index == plan.end - 1
+        if question.logs:
+            question.log_mass += scale
+            for cell in range(step.start, step.start + step.cells):
+                work[cell] = math.exp(work[cell] - scale) if last else work[cell] - scale
+        elif tiny:
+            return _NEAR_UNDERFLOW
         if last:
             scale = 0.0
             for cell in range(step.start, step.start + step.cells):
                 scale += work[cell]
-        if last or step.axes == 0 or not _SMALL < scale < 1 / _SMALL:
+        if last or (not question.logs and (step.axes == 0 or not _SMALL < scale < 1 / _SMALL)):
             for cell in range(step.start, step.start + step.cells):
                 work[cell] /= scale
             mass *= scale
-            if last or not _SMALL < mass < 1 / _SMALL:
+            if last or not _TINY < mass < 1 / _TINY:
                 question.log_mass += math.log(mass)
                 mass = 1.0
     return DONE
 
 
 @part
-def _run_step(net: Net, solver: Solver, step: Record, maximise: bool) -> float:
-    """Fill in the step's result, and return its largest cell."""
-    numbers, places, dials, work = solver.numbers, solver.places, solver.dials, solver.work
+def _eliminate(solver: Solver, along: int, inputs: int, states: int, logs: bool, maximise: bool) -> float:
+    """Over the variable's states, the sum or the largest of the products of the inputs."""
+    numbers, places, work = solver.numbers, solver.places, solver.work
+    value = -math.inf if logs else 0.0
+    if inputs == 2 and not logs and not maximise:
+        for state in range(states):
+            left = work[np.uint64(places[0] + state * numbers[along])]
+            value += left * work[np.uint64(places[1] + state * numbers[along + 1])]
+        return value
+    for state in range(states):
+        product = 0.0 if logs else 1.0
+        for place in range(inputs):
+            term = work[np.uint64(places[place] + state * numbers[np.uint64(along + place)])]
+            product = product + term if logs else product * term
+        if maximise or (logs and value == -math.inf):
+            value = max(value, product)
+        elif logs:
+            value = max(value, product) + math.log1p(math.exp(-abs(value - product)))
+        else:
+            value += product
+    return value
+
+
+@part
+def _run_step(net: Net, solver: Solver, step: Record) -> tuple[float, bool]:
+    """Fill in the step's result. Returns its largest cell, and whether any is tiny."""
+    numbers, places, dials = solver.numbers, solver.places, solver.dials
     node, axes, inputs, at = step.node, step.axes, step.inputs, step.at
-    along, peak = at + axes + inputs, 0.0
+    logs, maximise = solver.question[0].logs != 0, solver.question[0].mode == BEST
+    along, peak, tiny = at + axes + inputs, -math.inf, False
     states = 1 if step.variable == UNKNOWN else net.nodes[step.variable].size
     for axis in range(axes):
         dials[axis] = net.nodes[numbers[at + axis]].size - 1
@@ -116,21 +151,14 @@ def _run_step(net: Net, solver: Solver, step: Record, maximise: bool) -> float:
         start = row_start(net, solver.slots, node)[0]
         places[0], places[1] = start + max(solver.slots[node].code, 0), start + net.nodes[node].size
     for cell in range(step.start, step.start + step.cells):
-        value = 0.0
-        if node != UNKNOWN:
-            value = chance(net, node, places[0], places[1])
-        elif inputs == 2 and not maximise:
-            for state in range(states):
-                left = work[np.uint64(places[0] + state * numbers[along])]
-                value += left * work[np.uint64(places[1] + state * numbers[along + 1])]
+        if node == UNKNOWN:
+            value = _eliminate(solver, along, inputs, states, logs, maximise)
         else:
-            for state in range(states):
-                product = 1.0
-                for place in range(inputs):
-                    product *= work[np.uint64(places[place] + state * numbers[np.uint64(along + place)])]
-                value = max(value, product) if maximise else value + product
-        work[cell] = value
+            value = chance(net, node, places[0], places[1])
+            value = math.log(value) if logs else value
+        solver.work[cell] = value
         peak = max(peak, value)
+        tiny |= (value > 0) & (value < _TINY)
         # An odometer: the last axis that can still advance does, and those after it go back to 0.
         for axis in range(axes - 1, -1, -1):
             move = 1
@@ -141,4 +169,4 @@ def _run_step(net: Net, solver: Solver, step: Record, maximise: bool) -> float:
                 places[place] += move * numbers[np.uint64(along + (axis + 1) * inputs + place)]
             if move == 1:
                 break
-    return peak
+    return peak, tiny

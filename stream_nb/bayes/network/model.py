@@ -75,8 +75,7 @@ class Model:
             self._fix_states(self.nodes[name], states)
         parents = [tuple(map(self.nodes.__getitem__, family)) for family in definition.parents.values()]
         sizes = self._sizes()
-        if self.tables.cells(sizes, parents) > self.settings.table_cells:
-            raise ValueError("the network's tables need more memory than memory_mb allows")
+        self._check_room(self.tables.cells_under(parents, sizes))
         self.tables.add(parents, sizes)
         for name, table in definition.tables.items():
             self._give(self.nodes[name], table, strength)
@@ -91,15 +90,22 @@ class Model:
         self.window = np.hstack([self.window, np.full((len(self.window), len(names)), MISSING)])
         self.reshaped()
 
+    def _check_room(self, cells: int) -> None:
+        if cells > self.settings.table_cells:
+            raise ValueError("the network's tables need more memory than memory_mb allows")
+
     def _sizes(self) -> list[int]:
         return [max(len(variable.states), 1) for variable in self.variables]
 
     def _fix_states(self, node: int, states: list[Any]) -> None:
-        variable = self.variables[node]
-        if variable.kind == "number":
-            raise ValueError(f"{variable.name!r} is binned, so no table can be given for its states")
-        variable.kind = "category"
-        variable.restate(states)
+        self._refuse_binned([node])
+        self.variables[node].kind = "category"
+        self.variables[node].restate(states)
+
+    def _refuse_binned(self, nodes: list[int]) -> None:
+        for variable in map(self.variables.__getitem__, nodes):
+            if variable.kind == "number":
+                raise ValueError(f"{variable.name!r} is binned, so no table can be given for its states")
 
     def set_table(self, name: str, table: Table, strength: float) -> None:
         if self.settings.learns_structure:
@@ -107,17 +113,14 @@ class Model:
         check_strength(strength)
         node = self.node(name)
         family = [*self.tables.parents[node], node]
-        if binned := [self.variables[one].name for one in family if self.variables[one].kind == "number"]:
-            raise ValueError(f"{binned[0]!r} is binned, so no table can be given for its states")
+        self._refuse_binned(family)
         # Copies, so that a refused table changes nothing.
         drafts = [
             Variable(self.variables[one].name, "category", self.variables[one].states) for one in family
         ]
-        array, sizes = read_table(table, drafts, self.settings.table_cells), self._sizes()
-        for member, size in zip(family, array.shape, strict=True):
-            sizes[member] = size
-        if self.tables.cells(sizes) > self.settings.table_cells:
-            raise ValueError("the network's tables need more memory than memory_mb allows")
+        array = read_table(table, drafts, self.settings.table_cells)
+        sizes = dict(zip(family, array.shape, strict=True))
+        self._check_room(self.tables.cells_with(sizes))
         for member, draft in zip(family, drafts, strict=True):
             self._fix_states(member, draft.states)
         self.tables.resize(sizes)
@@ -159,12 +162,13 @@ class Model:
         if size >= most or not self._has_room(node, size + 1):
             state, variable.stranger = OTHER, size - 1.0
         variable.add(state)
-        self.tables.resize([*self.tables.sizes[:node], size, *self.tables.sizes[node + 1 :]])
+        self.tables.resize({node: size})
 
     def _has_room(self, node: int, size: int) -> bool:
-        sizes = list(self.tables.sizes)
-        sizes[node] = size
-        return size <= self.tables.sizes[node] or self.tables.cells(sizes) <= self.settings.table_cells
+        return (
+            size <= self.tables.sizes[node]
+            or self.tables.cells_with({node: size}) <= self.settings.table_cells
+        )
 
     def _looks_numeric(self, variable: Variable, state: Any) -> bool:
         """A few whole numbers are states in their own right."""

@@ -61,13 +61,26 @@ def _pick(odds: Array, size: int, point: float, greedy: bool) -> int:
 
 
 @part
+def _normalise(odds: Array, size: int, logs: bool) -> None:
+    peak, total = -math.inf, 0.0
+    for state in range(size):
+        peak = max(peak, odds[state])
+    for state in range(size):
+        odds[state] = math.exp(odds[state] - peak) if logs else odds[state]
+        total += odds[state]
+    for state in range(size):
+        odds[state] = odds[state] / total if total > 0 else 1 / size  # a dead end will weigh nothing
+
+
+@part
 def _draw_backward(net: Net, solver: Solver, plan: Record, odds: Array, key: int, greedy: bool) -> float:
     numbers, places, log_chance, fresh = solver.numbers, solver.places, 0.0, True
+    logs = solver.question[0].logs != 0
     for index in range(plan.end - 1, plan.first - 1, -1):
         step = solver.steps[index]
         if step.variable == UNKNOWN:
             continue
-        size, first, total = net.nodes[step.variable].size, step.at + step.axes, 0.0
+        size, first = net.nodes[step.variable].size, step.at + step.axes
         for place in range(step.inputs):
             places[place] = numbers[first + place]
             for axis in range(step.axes):
@@ -75,12 +88,12 @@ def _draw_backward(net: Net, solver: Solver, plan: Record, odds: Array, key: int
                 places[place] += code * numbers[first + (axis + 2) * step.inputs + place]
         for state in range(size):
             product = 1.0 if fresh else odds[state]
+            product = math.log(product) if logs else product
             for place in range(step.inputs):
-                product *= solver.work[places[place] + state * numbers[first + step.inputs + place]]
+                term = solver.work[places[place] + state * numbers[first + step.inputs + place]]
+                product = product + term if logs else product * term
             odds[state] = product
-            total += product
-        for state in range(size):
-            odds[state] = odds[state] / total if total > 0 else 1 / size  # a dead end will weigh nothing
+        _normalise(odds, size, logs)
         fresh = step.opens
         if fresh:
             state = _pick(odds, size, uniform(mix(key, step.variable + 1)), greedy)

@@ -29,11 +29,13 @@ def _spread(count: float) -> float:
 
 
 @long_entry
-def _information(index: Array, column: Array, weights: Array, table: Array, states: int) -> float:
-    """Count (given and child) x candidate, and return their conditional mutual information times the events."""
+def _information(
+    index: Array, column: Array, weights: Array, table: Array, states: int
+) -> tuple[float, float]:
+    """Count (given and child) x candidate, and return the log likelihood gained and the events counted."""
     for row in range(len(index)):
         table[np.uint32(index[row]), column[row]] += weights[row]
-    total, width = 0.0, table.shape[1]
+    total, events, width = 0.0, 0.0, table.shape[1]
     for first in range(0, len(table) - 1, states):
         whole = 0.0
         for line in range(first, first + states):
@@ -49,7 +51,8 @@ def _information(index: Array, column: Array, weights: Array, table: Array, stat
                 down += table[line, other]
             total -= _spread(down)
         total += _spread(whole)
-    return total
+        events += whole
+    return total, events
 
 
 class Scores:
@@ -60,9 +63,10 @@ class Scores:
         self.sizes = list(sizes)
         self.events = float(weights.sum())
         self._sizes = np.array(sizes, np.int64)
+        self._complete = set(np.flatnonzero(codes.max(axis=1) < self._sizes).tolist())
         self._index = np.empty(len(weights), np.int32)
         self._indexed: tuple[int, ...] = ()
-        self._known: dict[tuple[tuple[int, ...], int], float] = {}
+        self._known: dict[tuple[tuple[int, ...], int], tuple[float, float]] = {}
 
     @property
     def effort(self) -> int:
@@ -86,18 +90,25 @@ class Scores:
         counts = np.bincount(self._index_of(family), weights, cells + 1)[:cells].astype(np.float64)
         return counts.reshape([self.sizes[member] for member in family])
 
-    def edge(self, parent: int, child: int, others: Collection[int]) -> tuple[float, int]:
+    def edge(self, parent: int, child: int, others: Collection[int]) -> tuple[float, float]:
         """The log likelihood and the free parameters that a parent adds, beside the child's other parents."""
         freedom = (self.sizes[parent] - 1) * (self.sizes[child] - 1) * self._cells(others)
         if not freedom:
-            return 0.0, 0
-        family = (*sorted(others), child)
+            return 0.0, 0.0
+        likelihood, events = self._counted(parent, (*sorted(others), child))
+        if self._complete.issuperset(others) or not events:
+            return likelihood, freedom
+        # Gaps in the other parents cost events, which must not count against the edge.
+        scale = self._counted(parent, (child,))[1] / events
+        return likelihood * scale, freedom * scale
+
+    def _counted(self, parent: int, family: tuple[int, ...]) -> tuple[float, float]:
         if (family, parent) not in self._known:
             table = np.zeros((self._cells(family) + 1, self.sizes[parent] + 1))
             self._known[family, parent] = _information(
-                self._index_of(family), self._codes[parent], self._weights, table, self.sizes[child]
+                self._index_of(family), self._codes[parent], self._weights, table, self.sizes[family[-1]]
             )
-        return self._known[family, parent], freedom
+        return self._known[family, parent]
 
     def total(self, parents: Sequence[Collection[int]], price: float) -> float:
         """The log likelihood over that of a graph without edges, less `price` for each parameter added."""

@@ -30,13 +30,13 @@ class Search:
         self._margin = math.sqrt(scores.events) if cautious else 0.0
         self._columns: dict[tuple[int, frozenset[int]], Array] = {}
 
-    def _worth(self, likelihood: float, freedom: int, present: bool) -> float:
+    def _worth(self, likelihood: float, freedom: float, present: bool) -> float:
         if present and self._cautious:
             return likelihood - freedom
         return likelihood - self._price * freedom - self._margin
 
-    def tree(self, label: int | None) -> Graph:
-        """The spanning tree of most mutual information or, around a label, the forest of edges worth having."""
+    def tree(self, label: int | None, spanning: bool) -> Graph:
+        """The tree of most mutual information given the label: `spanning`, or only its edges that are worth having."""
         around = frozenset(() if label is None else [label])
         fields = [node for node in range(self._count) if node != label]
         worth = np.full((self._count, self._count), -math.inf)
@@ -45,8 +45,8 @@ class Search:
                 if self._scores.fits([one, other, *around]):
                     likelihood, freedom = self._scores.edge(other, one, around)
                     present = one in self._current[other] or other in self._current[one]
-                    value = self._worth(likelihood, freedom if around else 0, present)
-                    if value > _NOTHING or (not around and (present or likelihood > _NOTHING)):
+                    value = self._worth(likelihood, 0 if spanning else freedom, present)
+                    if value > _NOTHING or (spanning and (present or likelihood > _NOTHING)):
                         worth[one, other] = worth[other, one] = value
         graph: Graph = [frozenset()] * self._count
         best, source = np.full(self._count, -math.inf), np.zeros(self._count, np.int64)

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 from stream_nb.features.binning import EDGES
 
-STRUCTURES = ("given", "chow_liu", "tan", "graph")
+STRUCTURES = ("given", "forest", "chow_liu", "tan", "graph")
 MOST_VARIABLES = 5000
 MOST_PARENTS = 30
 HEAVIEST = 1e12

@@ -56,9 +56,11 @@ def refresh_structure(model: Model, cautious: bool) -> StructureChange | None:
     if settings.structure == "graph":
         new = search.graph(settings.max_parents)
     else:
-        new = search.tree(0 if settings.structure == "tan" else None)
+        new = search.tree(
+            0 if settings.structure == "tan" else None, spanning=settings.structure == "chow_liu"
+        )
     parents = [tuple(sorted(family)) for family in new]
-    if new == old or tables.cells(parents=parents) > settings.table_cells:
+    if new == old or tables.cells_under(parents, tables.sizes) > settings.table_cells:
         return None
 
     before, progress = edges_of(model), model.progress[0]
@@ -66,8 +68,7 @@ def refresh_structure(model: Model, cautious: bool) -> StructureChange | None:
     faded = weights * progress["boost"] * progress["growth"] ** -ages.astype(np.float64)
     for node, family in enumerate(parents):
         if family != tables.parents[node]:
-            tables.parents[node] = family
-            tables.set_counts(node, scores.counts((*family, node), faded))
+            tables.set_family(node, family, scores.counts((*family, node), faded))
     model.reshaped()
     was, now = set(before), set(edges_of(model))
     return StructureChange(

@@ -1,7 +1,8 @@
 """The Dirichlet counts of every variable given its parents."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain
 
 import numpy as np
@@ -23,36 +24,53 @@ class Tables:
         """At least 1, even before a variable has a state."""
         self.given: dict[int, Array] = {}
         """The priors given by hand, as counts. A cell that is NaN or beyond them has `alpha`."""
+        self._children: dict[int, set[int]] = defaultdict(set)
+        self._cells = 0
         # These end each row with its total, as kernels want them.
-        self._counts: list[Array] = []
-        self._priors: list[Array] = []
-        self._positive: list[bool] = []
+        self._counts: dict[int, Array] = {}
+        self._priors: dict[int, Array] = {}
+        self._positive: dict[int, bool] = {}
 
     def shape(self, node: int) -> tuple[int, ...]:
         return tuple(self.sizes[member] for member in (*self.parents[node], node))
 
-    def cells(self, sizes: Sequence[int] = (), parents: Sequence[Sequence[int]] = ()) -> int:
-        """How many cells the tables have, or would have with these sizes or parents."""
-        size = (sizes or self.sizes).__getitem__
-        families = enumerate(parents or self.parents)
-        return sum(math.prod(map(size, family)) * (size(node) + 1) for node, family in families)
+    @staticmethod
+    def cells_under(parents: Sequence[Sequence[int]], sizes: Sequence[int]) -> int:
+        families = zip(parents, sizes, strict=True)
+        return sum(math.prod(map(sizes.__getitem__, family)) * (size + 1) for family, size in families)
+
+    def cells_with(self, sizes: Mapping[int, int]) -> int:
+        """How many cells the tables would have if these variables had these sizes."""
+        cells = self._cells
+        for node in self._holding(sizes):
+            *above, own = (sizes.get(member, self.sizes[member]) for member in (*self.parents[node], node))
+            cells += math.prod(above) * (own + 1) - self._counts[node].size
+        return cells
+
+    def _holding(self, variables: Iterable[int]) -> set[int]:
+        """The tables with an axis for any of the variables."""
+        return {node for variable in variables for node in (variable, *self._children[variable])}
 
     def add(self, parents: list[tuple[int, ...]], sizes: list[int]) -> None:
         """Add variables, with empty tables."""
         first = len(self.sizes)
         self.parents += parents
         self.sizes += sizes
-        for node in range(first, len(self.sizes)):
-            self._counts.append(np.zeros(0))
-            self._priors.append(np.zeros(0))
-            self._positive.append(False)
-            self.set_counts(node, np.zeros(self.shape(node)))
+        for node, family in enumerate(parents, first):
+            self.set_family(node, family, np.zeros(self.shape(node)))
 
-    def counts(self, node: int) -> Array:
-        return self._counts[node][..., :-1]
+    def set_family(self, node: int, parents: tuple[int, ...], counts: Array) -> None:
+        for parent in self.parents[node]:
+            self._children[parent].discard(node)
+        for parent in parents:
+            self._children[parent].add(node)
+        self.parents[node] = parents
+        self._set_counts(node, counts)
 
-    def set_counts(self, node: int, counts: Array) -> None:
+    def _set_counts(self, node: int, counts: Array) -> None:
+        self._cells -= self._counts[node].size if node in self._counts else 0
         self._counts[node] = _with_totals(counts)
+        self._cells += self._counts[node].size
         self._set_prior(node)
 
     def give(self, node: int, prior: Array) -> None:
@@ -65,23 +83,22 @@ class Tables:
             np.copyto(prior[tuple(map(slice, given.shape))], given, where=~np.isnan(given))
         self._priors[node], self._positive[node] = _with_totals(prior), bool(prior.all())
 
-    def resize(self, sizes: list[int]) -> None:
+    def resize(self, sizes: Mapping[int, int]) -> None:
         """Make room for new states."""
-        grown = {node for node, size in enumerate(sizes) if size != self.sizes[node]}
-        self.sizes = sizes
-        for node, parents in enumerate(self.parents):
-            if node in grown or not grown.isdisjoint(parents):
-                self.set_counts(node, resized(self.counts(node), *self.shape(node)))
+        grown = [node for node, size in sizes.items() if size != self.sizes[node]]
+        for node in grown:
+            self.sizes[node] = sizes[node]
+        for node in self._holding(grown):
+            self._set_counts(node, resized(self._counts[node][..., :-1], *self.shape(node)))
 
     def redistribute(self, variable: int, shares: Array) -> None:
         """Give a variable other states. `shares` is old states x new states."""
         self.sizes[variable] = shares.shape[1]
-        for node, parents in enumerate(self.parents):
-            if variable in (family := (*parents, node)):
-                axis = family.index(variable)
-                # Without `optimize`, einsum stays clear of BLAS, whose sums depend on the machine.
-                moved = np.einsum("...i,ij->...j", np.moveaxis(self.counts(node), axis, -1).copy(), shares)
-                self.set_counts(node, np.moveaxis(moved, -1, axis))
+        for node in self._holding([variable]):
+            axis = (*self.parents[node], node).index(variable)
+            counts = np.moveaxis(self._counts[node][..., :-1], axis, -1).copy()
+            # Unlike matmul, einsum stays clear of BLAS, whose sums depend on the machine.
+            self._set_counts(node, np.moveaxis(np.einsum("...i,ij->...j", counts, shares), -1, axis))
 
     def probabilities(self, node: int, boost: float) -> Array:
         table = self._priors[node] * boost + self._counts[node]
@@ -91,9 +108,13 @@ class Tables:
     def lay_out(self) -> tuple[Array, Array, Array, Array, Array]:
         """The first five arrays of a `Net`. The tables become views of them, and so follow the kernels."""
         nodes = np.zeros(len(self.sizes), NODE)
-        starts = [0, *accumulate(table.size for table in self._counts)]
+        starts = [0, *accumulate(table.size for table in self._counts.values())]
         families = [0, *accumulate(map(len, self.parents))]
-        nodes["size"], nodes["start"], nodes["positive"] = self.sizes, starts[:-1], self._positive
+        nodes["size"], nodes["start"], nodes["positive"] = (
+            self.sizes,
+            starts[:-1],
+            list(self._positive.values()),
+        )
         nodes["first_parent"], nodes["end_parent"] = families[:-1], families[1:]
         counts, priors = _joined(self._counts, starts), _joined(self._priors, starts)
         parents = np.fromiter(chain.from_iterable(self.parents), np.int64)
@@ -102,22 +123,25 @@ class Tables:
     def to_state(self) -> State:
         return {
             "parents": [list(family) for family in self.parents],
-            "counts": [table.copy() for table in self._counts],
+            "counts": [table.copy() for table in self._counts.values()],
             "given": dict(self.given),
         }
 
     def restore(self, state: State, sizes: list[int]) -> None:
-        self.parents, self.sizes = [tuple(map(int, family)) for family in state["parents"]], sizes
-        require(len(self.parents) == len(sizes) == len(state["counts"]), "a variable lacks its table")
-        for node, family in enumerate(self.parents):
-            require(len(set(family)) == len(family) and min(family, default=0) >= 0, "a parent is invalid")
-            shape = (*self.shape(node)[:-1], sizes[node] + 1)
-            self._counts.append(checked_array(state["counts"][node], np.float64, shape, (0, math.inf)))
-            if node in state["given"]:
-                self.given[node] = checked_array(state["given"][node], np.float64, (None,) * len(shape))
-            self._priors.append(np.zeros(0))
-            self._positive.append(False)
-            self._set_prior(node)
+        parents = [tuple(map(int, family)) for family in state["parents"]]
+        require(
+            all(len(set(one)) == len(one) and min(one, default=0) >= 0 for one in parents),
+            "a parent is invalid",
+        )
+        require(
+            self.cells_under(parents, sizes) == sum(one.size for one in state["counts"]),
+            "a table is misshapen",
+        )
+        for node, prior in state["given"].items():
+            self.given[node] = checked_array(prior, np.float64, (None,) * (len(parents[node]) + 1))
+        self.add(parents, sizes)
+        for node, table in self._counts.items():
+            table[:] = checked_array(state["counts"][node], np.float64, table.shape, (0, math.inf))
 
 
 def _with_totals(table: Array) -> Array:
@@ -125,8 +149,8 @@ def _with_totals(table: Array) -> Array:
     return np.concatenate([table, table.sum(axis=-1, keepdims=True)], axis=-1)
 
 
-def _joined(tables: list[Array], starts: list[int]) -> Array:
-    flat = np.concatenate([np.zeros(0), *tables], axis=None)
-    for node, table in enumerate(tables):
+def _joined(tables: dict[int, Array], starts: list[int]) -> Array:
+    flat = np.concatenate([np.zeros(0), *tables.values()], axis=None)
+    for node, table in tables.items():
         tables[node] = flat[starts[node] : starts[node + 1]].reshape(table.shape)
     return flat

@@ -41,10 +41,10 @@ def fraud_network(**options):
 class Enumerated:
     """A random network, some of whose cells are zero, and its whole joint table."""
 
-    def __init__(self, seed, size=7, zeros=0.15):
+    def __init__(self, seed, size=7, zeros=0.15, sizes=(1, 2, 2, 2, 3, 4)):
         chance = random.Random(seed)
         names = [f"v{n}" for n in range(size)]
-        self.states = {name: [f"s{n}" for n in range(chance.choice([1, 2, 2, 2, 3, 4]))] for name in names}
+        self.states = {name: [f"s{n}" for n in range(chance.choice(sizes))] for name in names}
         self.parents = {
             name: chance.sample(names[:n], chance.randint(0, min(n, 3))) for n, name in enumerate(names)
         }

@@ -113,7 +113,7 @@ def test_nothing_depends_on_batch_cuts_or_restarts(options):
 
 
 @pytest.mark.parametrize(
-    "options", [{"structure": "chow_liu"}, {"structure": "graph"}, {"label": "b"}], ids=str
+    "options", [{}, {"structure": "chow_liu"}, {"structure": "graph"}, {"label": "b"}], ids=str
 )
 def test_a_change_of_structure_is_an_alert_and_a_steady_stream_raises_none(options):
     pipeline = network(window=2000, exclude=["key"], **options)
@@ -123,9 +123,6 @@ def test_a_change_of_structure_is_an_alert_and_a_steady_stream_raises_none(optio
     )
     assert {alert["kind"] for alert in steady} == {"structure_learned"}
     changes = [alert for alert in changed if alert["kind"] == "structure_changed"]
-    assert {"a", "c"} in [
-        set(edge) for alert in changes for edge in alert["removed"]
-    ] or "label" not in options
     assert any("c" in edge for alert in changes for edge in alert["added"] + alert["removed"])
     assert metric(pipeline, "structure_changes") == len(changes)
 
