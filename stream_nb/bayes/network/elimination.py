@@ -53,9 +53,12 @@ def infer(pinned_net: Any, pinned_solver: Any) -> int:
         return TOO_LARGE
     if plan.cells > len(solver.work):
         return NO_WORK_ROOM
-    question.logs = False
-    while (stop := _run_plan(net, solver, plan)) == _NEAR_UNDERFLOW:
-        question.logs = True
+    stop = DONE
+    for logs in range(2):
+        question.logs = logs
+        stop = _run_plan(net, solver, plan)
+        if stop != _NEAR_UNDERFLOW:
+            break
     return stop
 
 

@@ -115,8 +115,8 @@ def _learn(net: Net, slots: Array, values: Array, weight: float) -> bool:
         for node in range(len(net.nodes)):
             net.window[place, node] = values[node]
     progress.learned += 1
-    due |= progress.learned == progress.search_due
-    return due
+    search_due: bool = progress.learned == progress.search_due
+    return due or search_due
 
 
 @long_entry

@@ -115,7 +115,8 @@ class Search:
         return self._columns[child, family]
 
     def _climb(self, start: Graph, max_parents: int) -> Graph:
-        graph, visited = list(start), set()
+        graph = list(start)
+        visited: set[tuple[frozenset[int], ...]] = set()
         # With partial rows, gains are measured on different events, and could lead round in a circle.
         while (key := tuple(graph)) not in visited and len(visited) < 4 * self._count * max_parents:
             visited.add(key)

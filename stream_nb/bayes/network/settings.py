@@ -57,7 +57,7 @@ class Settings:
             value = getattr(self, name)
             if value is None and name in ("half_life", "refresh"):
                 continue
-            if not isinstance(value, kind) or not low <= float(value) <= high:  # type: ignore[arg-type]
+            if not isinstance(value, kind) or not low <= float(value) <= high:
                 what = "a whole number" if kind is Integral else "a number"
                 raise ValueError(f"{name} must be {what} from {low:g} to {high:g}, not {value!r}")
         for name, declared in self.types.items():

@@ -102,8 +102,9 @@ class Tables:
 
     def probabilities(self, node: int, boost: float) -> Array:
         table = self._priors[node] * boost + self._counts[node]
-        uniform = np.full(self.shape(node), 1 / self.sizes[node])
-        return np.divide(table[..., :-1], table[..., -1:], out=uniform, where=table[..., -1:] > 0)
+        shares = np.full(self.shape(node), 1 / self.sizes[node])
+        np.divide(table[..., :-1], table[..., -1:], out=shares, where=table[..., -1:] > 0)
+        return shares
 
     def lay_out(self) -> tuple[Array, Array, Array, Array, Array]:
         """The first five arrays of a `Net`. The tables become views of them, and so follow the kernels."""

@@ -54,8 +54,8 @@ class Variable(dict[Any, float]):
                 return MISSING
             return number if math.isfinite(number) else MISSING
         state = as_state(value)
-        if state not in self and self.kind is None and (number := numeral(state)) is not None:
-            state = number
+        if state not in self and self.kind is None and (spelt := numeral(state)) is not None:
+            state = spelt
         return self.get(state, self.stranger)
 
     def read(self, value: Any) -> float:
