@@ -1,10 +1,10 @@
 # From the top of the repository: docker build -f deploy/Dockerfile -t stream-nb:local .
 
 # Compiled kernels are looked up by CPU model, so the image names one that every host of its kind can run.
-FROM python:3.12-slim AS base-amd64
+FROM python:3.11-slim AS base-amd64
 ENV NUMBA_CPU_NAME=x86-64-v2 NUMBA_CPU_FEATURES=+popcnt
 
-FROM python:3.12-slim AS base-arm64
+FROM python:3.11-slim AS base-arm64
 ENV NUMBA_CPU_NAME=generic
 
 FROM base-${TARGETARCH} AS base

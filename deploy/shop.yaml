@@ -18,4 +18,9 @@ learners:
       reject_cost: 4
   bayes: {type: naive_bayes, label: fraud}
   boosted: {type: online_adaboost, label: fraud}
+  network:
+    type: bayes_net
+    label: fraud
+    include: [amount, payment, hour, account_age_days, new_device, shipping]
+    window: 5000
   baskets: {type: apriori, items: items, window: 5000, slide: 500, min_support: 0.02, min_confidence: 0.5}

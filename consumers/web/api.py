@@ -52,7 +52,9 @@ class Api:
             query = Query(_learner(request, pipeline), text, sort, descending)
             total, rules = self._rules.find(pipeline, query, slice(offset, offset + limit))
             if with_history:
-                rules = [one | {"history": self._sampler.rule_history(pipeline.shard, one["id"])} for one in rules]
+                rules = [
+                    one | {"history": self._sampler.rule_history(pipeline.shard, one["id"])} for one in rules
+                ]
             return {"total": total, "rules": rules}
 
         return await self._answer(request, search)

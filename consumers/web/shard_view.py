@@ -111,7 +111,9 @@ def _trimmed(view: dict[str, Any]) -> dict[str, Any]:
     if network := view.get("network"):
         variables, edges = network["variables"], network["edges"]
         degree, targets = Counter(chain.from_iterable(edges)), set(network["targets"])
-        drawn = set(sorted(variables, key=lambda name: (name not in targets, -degree[name]))[:VARIABLES_SHOWN])
+        drawn = set(
+            sorted(variables, key=lambda name: (name not in targets, -degree[name]))[:VARIABLES_SHOWN]
+        )
         trimmed["network"] = network | {
             "variable_total": len(variables),
             "variables": [name for name in variables if name in drawn],

@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import islice
 
 from playwright.sync_api import expect
 from pydantic import SecretStr
@@ -129,9 +128,9 @@ def test_a_network_late_labels_and_plugins_have_their_panels(page, open_shop):
     edges = [["fraud", "payment"], ["fraud", "shipping"], ["country", "payment"]]
     late = {"type": "naive_bayes", "label": "fraud", "labels": {"wait": 100, "assume": "none"}}
     net = {"type": "bayes_net", "edges": edges, "query": ["fraud"]}
-    size = {"type": "river", "label": "hour", "model": "dummy.StatisticRegressor"}
+    size = {"type": "river", "label": "hour", "model": "linear_model.LinearRegression"}
     shop = open_shop({"late": late, "net": net, "size": size})
-    shop.send({name: value for name, value in order.items() if name != "fraud"} for order in islice(shop.orders, 50))
+    shop.send({"order_id": n, "amount": n / 50, "hour": n % 24} for n in range(50))
     page.goto(shop.url)
     expect(page.locator("#late")).to_contain_text("Events waiting50")
     expect(page.locator(".graph .edge title")).to_have_text([" → ".join(edge) for edge in edges])

@@ -91,7 +91,10 @@ function calibration({ calibration: bins, recent }, width) {
 function confusion({ classes, class_total: total, class_counts: counts, confusion: table }) {
   const about = total > classes.length ? `The ${classes.length} commonest of ${total} classes` : "Over all labels";
   if (!classes.length) return [about, empty(NO_LABELS)];
-  const heading = (name, scope) => html("th", { scope, title: name }, html("bdi", {}, name));
+  // With many classes the columns have room only for the rows' numbers.
+  const few = classes.length <= 4;
+  const heading = (k, scope) =>
+    html("th", { scope, title: classes[k] }, !few && `${k + 1} `, (few || scope === "row") && html("bdi", {}, classes[k]));
   const cell = (count, row, column) => {
     const share = counts[row] ? count / counts[row] : 0;
     const style = { "--share": Math.sqrt(share), "--tint": row === column ? "var(--accent)" : "var(--bad)" };
@@ -101,13 +104,13 @@ function confusion({ classes, class_total: total, class_counts: counts, confusio
   const axis = (text, colspan = 1) => html("th", { class: "axis", colspan }, text);
   const matrix = html(
     "table",
-    { class: classes.length <= 4 ? "confusion few" : "confusion", style: { "--classes": classes.length } },
+    { class: few ? "confusion few" : "confusion", style: { "--classes": classes.length } },
     html("tr", {}, axis(""), axis("predicted", classes.length)),
-    html("tr", {}, axis("label"), classes.map((name) => heading(name, "col"))),
+    html("tr", {}, axis("label"), classes.map((_, column) => heading(column, "col"))),
     table.map((counts, row) =>
-      html("tr", {}, heading(classes[row], "row"), counts.map((count, column) => cell(count, row, column)))),
+      html("tr", {}, heading(row, "row"), counts.map((count, column) => cell(count, row, column)))),
   );
-  return [about, html("div", { class: "scroll" }, matrix)];
+  return [about, matrix];
 }
 
 function weights({ member_weights: members }) {
@@ -146,7 +149,7 @@ function lateLabels({ late }) {
 
 function outliers({ highest, flagged }) {
   const rows = highest.map(({ id, seq, score }) => ({ name: id == null ? `record ${seq}` : JSON.stringify(id), value: score }));
-  return [`Of recent events, by id${flagged == null ? "" : `; ${whole(flagged)} flagged in all`}`, bars(rows, figure)];
+  return [`Of recent events, by id${flagged == null ? "" : `; ${whole(flagged)} flagged in all`}`, rows.length ? bars(rows, figure) : empty("No scores yet")];
 }
 
 function failures({ failures: count, last_error: error }) {

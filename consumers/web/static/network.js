@@ -38,6 +38,12 @@ function arrange(names, edges) {
   const depth = (name) =>
     (nodes.get(name).depth ??= Math.max(-1, ...(parents.get(name) ?? []).map(([parent]) => depth(parent))) + 1);
   names.forEach(depth);
+  // A node with more children than parents moves up to them, which makes its edges shorter.
+  const children = Map.groupBy(edges, ([parent]) => parent);
+  for (const name of [...children.keys()].sort((a, b) => depth(b) - depth(a))) {
+    const depths = children.get(name).map(([, child]) => depth(child));
+    if (depths.length > (parents.get(name)?.length ?? 0)) nodes.get(name).depth = Math.min(...depths) - 1;
+  }
   const routes = edges.map(([parent, child]) => {
     const slots = Array.from({ length: depth(child) - depth(parent) - 1 }, (_, step) => depth(parent) + step + 1);
     const route = [nodes.get(parent), ...slots.map((depth) => ({ depth, before: [], after: [] })), nodes.get(child)];
