@@ -49,6 +49,8 @@ class ClassifierLearner(SupervisedLearner):
     A subclass for a model that is not a `StreamClassifier` overrides `_score`, and perhaps how it is saved.
     """
 
+    classifies = True
+
     def __init__(self, model: Any) -> None:
         self._model = model
         self.on_scored: Callable[[Schedule, NDArray[np.float64]], None] | None = None

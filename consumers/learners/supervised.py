@@ -2,12 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 from consumers.config.supervision import Supervision
 from consumers.learners.base import Batch, Learner, Results
 from consumers.learners.late.joiner import Joiner
-from consumers.learners.late.wait_clock import WaitClock
 from consumers.learners.steps import Steps, inline_steps
 from consumers.metrics.samples import Sample
 from stream_nb.storage import State
@@ -16,13 +15,18 @@ from stream_nb.storage import State
 class SupervisedLearner(Learner):
     """A subclass extends `warm_up`, `to_state`, `restore`, `metrics` and `view`."""
 
+    classifies: ClassVar[bool] = False
+    """Whether the labels are strings, as opposed to floats."""
+
     def supervise(self, supervision: Supervision) -> None:
         self.supervision = supervision
         self._label = supervision.label or ""
         self._joiner = None
         if late := supervision.labels:
             (assumed,) = self._read_labels([late.assumed])
-            self._joiner = Joiner(late, assumed, decides=supervision.decision is not None)
+            self._joiner = Joiner(
+                late, assumed, decides=supervision.decision is not None, classifies=self.classifies
+            )
 
     @abstractmethod
     def _label_problems(self, values: list[Any]) -> dict[int, str]:
@@ -38,7 +42,7 @@ class SupervisedLearner(Learner):
 
     def warm_up(self) -> None:
         if self._joiner:
-            WaitClock.warm_up()
+            self._joiner.warm_up()
 
     def screen(self, batch: Batch) -> dict[int, str]:
         problems = self._label_problems(batch.columns[self._label])
@@ -67,7 +71,7 @@ class SupervisedLearner(Learner):
             self._run(inline_steps(batch, labels), batch, results)
         else:
             late = batch.late[self.name]
-            for steps in self._joiner.join(batch, labels, late, self._read_labels(self._late_values(late))):
+            for steps in self._joiner.steps(batch, labels, late, self._read_labels(self._late_values(late))):
                 self._run(steps, batch, results)
         return results
 

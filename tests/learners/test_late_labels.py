@@ -167,7 +167,9 @@ def test_near_the_limit_a_uniform_sample_waits_in_full():
         most = max(most, metric(pipeline, "pending_bytes"))
     assert 0.3 * 2**20 < most <= 0.4 * 2**20
     assert 0.1 < metric(pipeline, "pending_sample_ratio") < 0.3
-    assert outcomes(pipeline, "labels").keys() == {"joined", "unsampled"}
+    labels = outcomes(pipeline, "labels")
+    assert labels.pop("unknown", 0) < labels["unsampled"] / 100  # the ids that left are not all remembered
+    assert labels.keys() == {"joined", "unsampled"}
     assert "assumed" not in outcomes(pipeline, "events")
     counts = learned(pipeline)
     assert counts["fraud"] / sum(counts.values()) == pytest.approx(truth.count("fraud") / 30_000, abs=0.02)

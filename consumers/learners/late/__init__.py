@@ -1,1 +1,1 @@
-"""Joining events to labels that come later."""
+"""Late labels in the service: ids, event time, and what is reported."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from consumers.config.durations import Milliseconds
-from stream_nb.event_clock import NEVER, EventClock
+from stream_nb.event_clock import NEVER, EventClock, Times
 from stream_nb.storage import State
 
 UNDECIDED = 1 << 62
@@ -37,10 +37,10 @@ class WaitClock:
     def warm_up() -> None:
         EventClock(max_jump=1, horizon=1).settle([0])
 
-    def advance(self, times: Sequence[int]) -> tuple[list[int], list[int]]:
+    def advance(self, times: Sequence[int]) -> tuple[Times, Times]:
         """The reading as each event arrives; and the start of each event that was undecided, then of these."""
         if not self._timed:
-            readings = list(range(self.now + 1, self.now + 1 + len(times)))
+            readings = np.arange(self.now + 1, self.now + 1 + len(times))
             self.now += len(times)
             return readings, readings
         before = self._events.now
@@ -49,7 +49,7 @@ class WaitClock:
         passed = np.append(self.now, self.now + leaps.clip(0, self.wait + 1).cumsum())
         self.now = int(passed[-1])
         on_arrival = passed[np.searchsorted(decided_by, np.arange(len(times)), "right")]
-        return on_arrival.tolist(), passed[1:].tolist() + [UNDECIDED] * self.undecided
+        return on_arrival, np.append(passed[1:], np.full(self.undecided, UNDECIDED))
 
     def to_state(self) -> State:
         return {"timed": self._timed, "now": self.now, "events": self._events.to_state()}

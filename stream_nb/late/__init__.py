@@ -1,0 +1,1 @@
+"""Keeping events until their labels come."""

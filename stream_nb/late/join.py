@@ -1,0 +1,240 @@
+"""The kernel that decides, record by record, what a learner with late labels predicts and learns.
+
+A label is a float: a class's number or a regressor's target. NaN is no label.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.features.lean import entry, part
+from stream_nb.late.keyed_queue import ABSENT, HEAD, KEY, NO_KEY, TAIL, Longs, Queue, find, forget, push
+
+Floats = NDArray[np.float64]
+
+EVENT_OUTCOMES = ("labelled", "assumed", "unlabelled", "unobserved", "repeated", "no_id", "unsampled")
+LABEL_OUTCOMES = ("joined", "early", "duplicate", "contradiction", "expired", "unsampled", "unknown")
+# Places in the counts: the outcomes, in that order, and then the rest.
+_LABELLED, _ASSUMED, _UNLABELLED, _UNOBSERVED, _REPEATED, _NO_ID, _UNSAMPLED_EVENT = range(7)
+_JOINED, _EARLY, _DUPLICATE, _CONTRADICTION, _EXPIRED, _UNSAMPLED_LABEL, _UNKNOWN = range(7, 14)
+EVENTS, NOW, EVENT_BYTES, LEARNED_EARLY, HELD_LABELS, CLASSES, DELAY_SECONDS, DELAY_MS, COUNTS = range(14, 23)
+
+# Columns of a waiting event after its key. An early label has only the first, which is when it came.
+START, TIME, NUMBER, SIZE, LEARNED, EVENT_COLUMNS = range(1, 7)
+LABEL_COLUMNS = 2
+# Columns of a record, after its key, START and TIME.
+RECORD_SEQ, RECORD_SIZE, RECORD_NOW, RECORD_COLUMNS = range(3, 7)
+# Columns of a step. One that predicts has its record's row, and one that learns has its event's entry.
+SOURCE, SEQ, STEP_COLUMNS = range(3)
+# Places in the cursor.
+NEXT_EVENT, NEXT_LABEL, STEPS = range(3)
+
+MAX_EARLY_LABELS = 250_000
+GONE_IDS = 1 << 17
+BYTES_PER_EVENT = 140
+BYTES_PER_CLASS = 80
+_SAMPLED_FILL = 0.85
+_KEYS = 2.0**63
+
+
+class Waiting(NamedTuple):
+    events: Queue
+    early: Queue
+    gone: Longs
+    """By a key's last bits, the latest event that left or was never kept; negated if never kept."""
+    counts: Longs
+    wait: int
+    assumed: float
+    most_bytes: float
+    classifies: bool
+
+
+class Records(NamedTuple):
+    rows: Longs
+    labels: Floats
+
+
+class Run(NamedTuple):
+    """Steps that can cross into the model in one call."""
+
+    cursor: Longs
+    steps: Longs
+    labels: Floats
+    kept_at: Longs
+    """For each new entry, the step that answers its event."""
+
+
+@entry
+def join(
+    waiting: Waiting, events: Records, labels: Records, unobserved: NDArray[np.uint8], decides: bool, run: Run
+) -> None:
+    """Go on from the cursor until the records end, the run is full, or it must know the action on its own event."""
+    queue, counts, cursor = waiting.events, waiting.counts, run.cursor
+    first_new = queue.ends[TAIL]
+    while cursor[STEPS] + 2 <= len(run.steps):
+        event, label = cursor[NEXT_EVENT], cursor[NEXT_LABEL]
+        more_events = event < len(events.rows)
+        if label < len(labels.rows) and not (
+            more_events and events.rows[event, RECORD_SEQ] < labels.rows[label, RECORD_SEQ]
+        ):
+            _take_label(waiting, labels, label, run)
+            cursor[NEXT_LABEL] += 1
+        elif not more_events:
+            return
+        else:
+            counts[NOW], oldest = events.rows[event, RECORD_NOW], queue.ends[HEAD]
+            slot = oldest % len(queue.rows)
+            if oldest < queue.ends[TAIL] and queue.rows[slot, START] < counts[NOW] - waiting.wait:
+                if decides and oldest >= first_new and not math.isnan(waiting.assumed):
+                    return
+                silent = slot < len(unobserved) and unobserved[slot, 0] != 0
+                _end_wait(waiting, slot, silent, events.rows[event, RECORD_SEQ], run)
+            else:
+                run.kept_at[queue.ends[TAIL] - first_new] = cursor[STEPS]
+                _take_event(waiting, events, event, run)
+                cursor[NEXT_EVENT] += 1
+
+
+@part
+def bytes_held(waiting: Waiting, more: int) -> int:
+    """What the waiting events are reckoned to take, with the upkeep of `more` events besides."""
+    upkeep = BYTES_PER_EVENT + BYTES_PER_CLASS * max(waiting.counts[CLASSES], 2)
+    held = waiting.events.ends[TAIL] - waiting.events.ends[HEAD]
+    return int(waiting.counts[EVENT_BYTES] + (held + more) * upkeep)
+
+
+@part
+def sample_ratio(waiting: Waiting) -> float:
+    """The share of ids at which a whole wait's events fit, and less while the room runs out."""
+    queue = waiting.events
+    held = queue.ends[TAIL] - queue.ends[HEAD]
+    if not held:
+        return 1.0
+    fill = bytes_held(waiting, 0) / waiting.most_bytes
+    came = waiting.counts[EVENTS] - queue.rows[queue.ends[HEAD] % len(queue.rows), NUMBER]
+    headroom = max(1 - fill, 0.0) / (1 - _SAMPLED_FILL)
+    return float(min(1.0, _SAMPLED_FILL / fill * held / came, headroom * headroom))
+
+
+@part
+def _add_step(run: Run, source: int, label: float, seq: int) -> None:
+    step = run.cursor[STEPS]
+    run.steps[step, SOURCE], run.steps[step, SEQ], run.labels[step] = source, seq, label
+    run.cursor[STEPS] += 1
+
+
+@part
+def _take_event(waiting: Waiting, events: Records, row: int, run: Run) -> None:
+    queue, early, counts = waiting.events, waiting.early, waiting.counts
+    key, seq, size = events.rows[row, KEY], events.rows[row, RECORD_SEQ], events.rows[row, RECORD_SIZE]
+    _add_step(run, row, math.nan, seq)
+    _drop_early_labels(waiting)
+    if key == NO_KEY:
+        counts[_NO_ID] += 1
+    elif find(queue, key) != ABSENT:
+        counts[_REPEATED] += 1
+    else:
+        came_early, outcome = find(early, key), _UNSAMPLED_LABEL
+        if key > sample_ratio(waiting) * _KEYS or bytes_held(waiting, 1) + size > waiting.most_bytes:
+            counts[_UNSAMPLED_EVENT] += 1
+            waiting.gone[key % GONE_IDS] = -key
+        else:
+            slot = push(queue, key, math.nan)
+            queue.rows[slot, START], queue.rows[slot, TIME] = events.rows[row, START], events.rows[row, TIME]
+            queue.rows[slot, NUMBER], queue.rows[slot, SIZE], queue.rows[slot, LEARNED] = (
+                counts[EVENTS],
+                size,
+                0,
+            )
+            counts[EVENT_BYTES] += size
+            if not math.isnan(events.labels[row]):
+                _attach(waiting, slot, events.labels[row], seq, run)
+            if came_early != ABSENT:
+                outcome = _attach(waiting, slot, early.labels[came_early], seq, run)
+        if came_early != ABSENT:
+            counts[_EARLY if outcome == _JOINED else outcome] += 1
+            counts[HELD_LABELS] -= 1
+            forget(early, came_early)
+    counts[EVENTS] += 1
+
+
+@part
+def _take_label(waiting: Waiting, labels: Records, row: int, run: Run) -> None:
+    early, counts = waiting.early, waiting.counts
+    key, label = labels.rows[row, KEY], labels.labels[row]
+    slot, held = find(waiting.events, key), find(early, key)
+    if slot != ABSENT:
+        outcome = _attach(waiting, slot, label, labels.rows[row, RECORD_SEQ], run)
+        counts[outcome] += 1
+        if outcome == _JOINED:
+            # In two parts, since a billion labels that are each months late overflow one.
+            delay = counts[DELAY_MS] + max(labels.rows[row, TIME] - waiting.events.rows[slot, TIME], 0)
+            counts[DELAY_SECONDS], counts[DELAY_MS] = counts[DELAY_SECONDS] + delay // 1000, delay % 1000
+    elif abs(waiting.gone[key % GONE_IDS]) == key:
+        counts[_EXPIRED if waiting.gone[key % GONE_IDS] > 0 else _UNSAMPLED_LABEL] += 1
+    elif held != ABSENT:
+        counts[_DUPLICATE if early.labels[held] == label else _CONTRADICTION] += 1
+        early.labels[held] = label
+    else:
+        held = push(early, key, label)
+        early.rows[held, START] = counts[NOW]
+        counts[HELD_LABELS] += 1
+        _drop_early_labels(waiting)
+
+
+@part
+def _attach(waiting: Waiting, slot: int, label: float, seq: int, run: Run) -> int:
+    """Give the event its label, and return the outcome."""
+    queue, counts = waiting.events, waiting.counts
+    earlier = queue.labels[slot]
+    if waiting.classifies:
+        counts[CLASSES] = max(counts[CLASSES], int(label) + 1)
+    if not queue.rows[slot, LEARNED]:
+        queue.labels[slot] = label
+        # With an assumed class, learning now would put the reports ahead of the silent majority.
+        if math.isnan(waiting.assumed):
+            _add_step(run, queue.ends[HEAD] + (slot - queue.ends[HEAD]) % len(queue.rows), label, seq)
+            queue.rows[slot, LEARNED] = 1
+            counts[LEARNED_EARLY] += 1
+            counts[_LABELLED] += 1
+    return _JOINED if math.isnan(earlier) else _DUPLICATE if earlier == label else _CONTRADICTION
+
+
+@part
+def _end_wait(waiting: Waiting, slot: int, unobserved: bool, seq: int, run: Run) -> None:
+    queue, counts = waiting.events, waiting.counts
+    if queue.rows[slot, LEARNED]:
+        counts[LEARNED_EARLY] -= 1
+    elif not math.isnan(queue.labels[slot]):
+        counts[_LABELLED] += 1
+        _add_step(run, queue.ends[HEAD], queue.labels[slot], seq)
+    elif math.isnan(waiting.assumed):
+        counts[_UNLABELLED] += 1
+    elif unobserved:
+        counts[_UNOBSERVED] += 1
+    else:
+        counts[_ASSUMED] += 1
+        _add_step(run, queue.ends[HEAD], waiting.assumed, seq)
+    waiting.gone[queue.rows[slot, KEY] % GONE_IDS] = queue.rows[slot, KEY]
+    counts[EVENT_BYTES] -= queue.rows[slot, SIZE]
+    forget(queue, slot)
+    queue.ends[HEAD] += 1
+
+
+@part
+def _drop_early_labels(waiting: Waiting) -> None:
+    early, counts = waiting.early, waiting.counts
+    while early.ends[HEAD] < early.ends[TAIL]:
+        slot = early.ends[HEAD] % len(early.rows)
+        if early.rows[slot, KEY] != NO_KEY:
+            # Twice the wait, so that one leap of the clock does not drop a label whose event is about to come.
+            recent = early.rows[slot, START] >= counts[NOW] - 2 * waiting.wait
+            if recent and early.ends[TAIL] - early.ends[HEAD] <= MAX_EARLY_LABELS:
+                return
+            sampled_out = early.rows[slot, KEY] > sample_ratio(waiting) * _KEYS
+            counts[_UNSAMPLED_LABEL if sampled_out else _UNKNOWN] += 1
+            counts[HELD_LABELS] -= 1
+            forget(early, slot)
+        early.ends[HEAD] += 1

@@ -1,0 +1,145 @@
+"""A first-in, first-out queue whose entries can also be found by key."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_nb.features.lean import entry, part
+from stream_nb.storage import State, checked_array, require
+
+Longs = NDArray[np.int64]
+
+NO_KEY = 0
+"""Keys are positive. An entry that was taken out of turn keeps its place under this one."""
+ABSENT = -1
+HEAD, TAIL = range(2)
+KEY = 0
+"""The first column of `rows`."""
+
+
+class Queue(NamedTuple):
+    """Entries are numbered from `ends[HEAD]` to `ends[TAIL]`; an entry's slot is its number modulo the length."""
+
+    ends: Longs
+    rows: Longs
+    labels: NDArray[np.float64]
+    slots: Longs
+    """A hash table with linear probing: slot + 1, or 0 where it is free."""
+
+
+class KeyedQueue:
+    def __init__(self, columns: int) -> None:
+        self.notes: dict[str, NDArray[Any]] = {}
+        """Further tables with a row for each slot."""
+        self._lay_out(0, np.zeros((0, columns), np.int64), np.zeros(0), {}, 0)
+
+    def __len__(self) -> int:
+        return int(self.arrays.ends[TAIL] - self.arrays.ends[HEAD])
+
+    @property
+    def capacity(self) -> int:
+        return len(self.arrays.rows)
+
+    def reserve(self, count: int) -> None:
+        """Make room for this many entries. No slot then serves twice until the next call."""
+        if len(self) + count > self.capacity:
+            self._lay_out(**self.to_state(), room=count)
+        tail = self.arrays.ends[TAIL]
+        for table in self.notes.values():
+            table[np.arange(tail, tail + count) % self.capacity] = 0
+
+    def _lay_out(
+        self, head: int, rows: Longs, labels: NDArray[np.float64], notes: dict[str, NDArray[Any]], room: int
+    ) -> None:
+        capacity = (len(rows) + room) * 5 // 4 + 16
+        slots = np.arange(head, head + len(rows)) % capacity
+
+        def spread(table: NDArray[Any]) -> NDArray[Any]:
+            ring = np.zeros((capacity, *table.shape[1:]), table.dtype)
+            ring[slots] = table
+            return ring
+
+        table = np.zeros(1 << (capacity * 3 // 2).bit_length(), np.int64)
+        self.arrays = Queue(np.array([head, head + len(rows)]), spread(rows), spread(labels), table)
+        self.notes = {name: spread(table) for name, table in notes.items()}
+        require(not len(rows) or _index_all(self.arrays), "an id waits twice")
+
+    def to_state(self) -> State:
+        head = int(self.arrays.ends[HEAD])
+        first = head % self.capacity
+        wrapped = max(first + len(self) - self.capacity, 0)
+
+        def in_order(ring: NDArray[Any]) -> NDArray[Any]:
+            return np.concatenate([ring[first : first + len(self) - wrapped], ring[:wrapped]])
+
+        notes = {name: in_order(table) for name, table in sorted(self.notes.items())}
+        return {
+            "head": head,
+            "rows": in_order(self.arrays.rows),
+            "labels": in_order(self.arrays.labels),
+            "notes": notes,
+        }
+
+    def restore(self, state: State) -> None:
+        rows = checked_array(state["rows"], np.int64, (None, self.arrays.rows.shape[1]))
+        labels = checked_array(state["labels"], np.float64, (len(rows),))
+        require(0 <= state["head"] < 2**61 and (rows[:, KEY] >= 0).all(), "a queue has no start")
+        for table in state["notes"].values():
+            require(table.ndim == 2 and len(table) == len(rows), "the notes on waiting events do not add up")
+        self._lay_out(int(state["head"]), rows, labels, state["notes"], 0)
+
+    @staticmethod
+    def warm_up() -> None:
+        _index_all(KeyedQueue(1).arrays)
+
+
+@part
+def _place(rows: Longs, slots: Longs, key: int) -> int:
+    """Where the key is in the hash table, or else where it would go."""
+    mask = len(slots) - 1
+    place = key & mask
+    while slots[place] and rows[slots[place] - 1, KEY] != key:
+        place = (place + 1) & mask
+    return place
+
+
+@part
+def find(queue: Queue, key: int) -> int:
+    """The key's slot, or `ABSENT`."""
+    return int(queue.slots[_place(queue.rows, queue.slots, key)]) - 1
+
+
+@part
+def push(queue: Queue, key: int, label: float) -> int:
+    """Add a key that is absent, and return its slot."""
+    slot: int = queue.ends[TAIL] % len(queue.rows)
+    queue.slots[_place(queue.rows, queue.slots, key)] = slot + 1
+    queue.rows[slot, KEY], queue.labels[slot] = key, label
+    queue.ends[TAIL] += 1
+    return slot
+
+
+@part
+def forget(queue: Queue, slot: int) -> None:
+    """Make the entry unfindable. Later keys move up, so that no probe meets a gap."""
+    rows, slots, mask = queue.rows, queue.slots, len(queue.slots) - 1
+    gap = _place(rows, slots, rows[slot, KEY])
+    place = (gap + 1) & mask
+    while slots[place]:
+        if (place - rows[slots[place] - 1, KEY]) & mask >= (place - gap) & mask:
+            slots[gap], gap = slots[place], place
+        place = (place + 1) & mask
+    slots[gap], rows[slot, KEY] = 0, NO_KEY
+
+
+@entry
+def _index_all(queue: Queue) -> bool:
+    for number in range(queue.ends[HEAD], queue.ends[TAIL]):
+        slot = number % len(queue.rows)
+        if queue.rows[slot, KEY] != NO_KEY:
+            place = _place(queue.rows, queue.slots, queue.rows[slot, KEY])
+            if queue.slots[place]:
+                return False
+            queue.slots[place] = slot + 1
+    return True
