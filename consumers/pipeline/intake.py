@@ -13,7 +13,7 @@ from consumers.pipeline.decoding import Decoder
 from consumers.pipeline.event_time import epoch_milliseconds
 from consumers.pipeline.limits import Rejections
 from consumers.pipeline.paths import Event, column, remove_column
-from consumers.records import KEY, TIMESTAMP, VALUE, Record
+from consumers.records import TIMESTAMP, VALUE, Record
 
 MAX_ID_BYTES = 4096
 
@@ -42,10 +42,7 @@ class Intake:
     def _ids(self, records: list[Record], columns: dict[str, list[Any]], rejected: Rejections) -> list[Any]:
         path = self._settings.id
         if self._settings.id_from_key:
-            ids: list[Any] = [
-                None if (key := record[KEY]) is None else key.decode("utf-8", "backslashreplace")
-                for record in records
-            ]
+            ids = self.decoder.key_ids(records, rejected)
         elif path is None:
             return [None] * len(records)
         else:

@@ -122,3 +122,27 @@ def test_a_framed_record_without_a_registry_names_the_setting(registry):
     value = registry.avro(record_of(a="long"))({"a": 1})
     (letter,) = pipeline_of(LEARNERS).process([record(value)]).dead_letters
     assert "`input.registry`" in letter.reason
+
+
+def test_a_framed_key_gives_the_id(registry):
+    single, pair = registry.avro(record_of(id="long")), registry.avro(record_of(shop="string", id="long"))
+    keys = [
+        single({"id": 7}),
+        pair({"shop": "a", "id": 7}),
+        registry.avro("string")("k"),
+        b"plain",
+        None,
+        bytes(8),
+    ]
+    stream = [record({"a": 1}, key=key) for key in keys]
+    stream.append((*record({"a": 1}, key=keys[0][5:])[:-1], [("__key_schema_id", keys[0][:5])]))
+    outputs = pipeline_of(LEARNERS, id_from_key=True, registry={"url": registry.url}).process(stream)
+    assert [one["id"] for one in parsed(outputs.predictions)] == [
+        7,
+        {"shop": "a", "id": 7},
+        "k",
+        "plain",
+        None,
+        7,
+    ]
+    assert [letter.reason for letter in outputs.dead_letters] == ["the key: the registry has no schema 0"]
