@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from stream_nb.features.hashing import build_index, find, insert
+from stream_nb.features.hashing import build_index, find, insert, remove
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import from_columns, record_type, resized, to_columns
 from stream_nb.storage import State, checked_array, require
 
-TAG = record_type(key="i8", hits="i8", tick="i8", children="i8")
+TAG = record_type(key="i8", hits="i8", tick="i8", children="i8")  # the last is for the model to use
 USAGE = record_type(count="i8", limit="i8")
 
 _INDEX_BYTES = 64
@@ -47,6 +47,21 @@ def claim(rows: Rows, key: int) -> int:
         rows.tags[row].key = key
         insert(rows.lookup, key, row)
     return row
+
+
+@part
+def release(rows: Rows, row: int) -> None:
+    """Drop a row. The last row takes its place."""
+    rows.usage[0].count -= 1
+    last = rows.usage[0].count
+    freed, moved = rows.tags[row], rows.tags[last]
+    insert(rows.lookup, moved.key, row)
+    remove(rows.lookup, freed.key)
+    freed.key, freed.hits, freed.tick, freed.children = moved.key, moved.hits, moved.tick, moved.children
+    moved.hits = moved.tick = moved.children = 0
+    for column in range(rows.cells.shape[1]):
+        rows.cells[row, column] = rows.cells[last, column]
+        rows.cells[last, column] = 0
 
 
 @part

@@ -17,7 +17,8 @@ BINNING = {
     "numbers": "i8",
     "next_review": "i8",
     "edge_count": "i8",
-    "recurs": "?",  # some value has been in the sample twice
+    "recurs": "?",  # the same values come again and again, as codes and prices do but readings and times do not
+    "steady_from": "i8",
     "edges": ("f8", EDGES),
     "places": ("u1", EDGES),  # where each edge lay in the sorted sample
     "sample": ("f8", SAMPLE),
@@ -25,6 +26,7 @@ BINNING = {
 
 _EDGES_PER_VALUE = 2.2
 _ATTEMPTS = 6
+_FEWEST_TWINS = 6  # about what 5,000 equally common values leave in the sample
 _HORIZON = 8192  # the sample stands for about this many recent values
 _SETTLED = 2048  # from here on, the edges move only if the values have
 _MOVED = 0.14  # two samples of one distribution differ this much about once in 100 times
@@ -108,7 +110,14 @@ def review_edges(field: Record, count: int) -> bool:
             sample[place] = sample[place - 1]
             place -= 1
         sample[place] = number
-    if field.numbers > _SETTLED and not _has_moved(field):
+    moved = field.numbers > _SETTLED and _has_moved(field)
+    if moved:
+        field.steady_from = field.numbers + _HORIZON // 2
+    twins = 0
+    for place in range(1, size):
+        twins += sample[place] == sample[place - 1]
+    field.recurs = field.numbers >= field.steady_from and twins >= (1 if field.recurs else _FEWEST_TWINS)
+    if field.numbers > _SETTLED and not moved:
         return False
     _place_edges(field, size, count)
     return True
@@ -136,7 +145,6 @@ def _place_edges(field: Record, size: int, count: int) -> None:
     start, edge, passed = 0, 0, 0.0
     while start < size:
         end = _run_end(sample, start, size)
-        field.recurs |= end - start > 1
         passed += min(end - start, most)
         while edge < count and (edge + 1) * total < passed * (count + 1):
             field.edges[edge], field.places[edge] = sample[start], (start + end) // 2

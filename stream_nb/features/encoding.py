@@ -163,8 +163,8 @@ def learn_kinds(features: Features) -> bool:
 def _change_kind(field: Record, kind: int, seed: int) -> None:
     counts_carry_over = CATEGORY <= field.kind <= TAGS and CATEGORY <= kind <= TAGS
     if not counts_carry_over:
-        field.salt = mix(mix(seed, field.path), field.last_seen)
+        field.salt = mix(mix(seed, field.identity), field.last_seen)
     field.kind, field.identifier = kind, False
-    field.numbers = field.next_review = field.edge_count = field.categories = 0
+    field.numbers = field.next_review = field.edge_count = field.steady_from = field.categories = 0
     for edge in range(EDGES):
         field.edges[edge] = math.inf

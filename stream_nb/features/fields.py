@@ -1,6 +1,7 @@
 """The fields that a model knows: their names, kinds and edges."""
 
 from collections.abc import Mapping
+from hashlib import blake2b
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class FieldTable:
         self._arrange(np.zeros(1, FIELD), np.zeros(1, SIGHTING), 16)
 
     def _arrange(self, fields: Array, sightings: Array, capacity: int) -> None:
+        self._identities = set(fields["identity"].tolist())
         words = capacity // 64 + 1
         is_flag = resized(fields["kind"] == FLAG, words * 64)
         self._progress["flags"] = is_flag.sum()
@@ -75,13 +77,16 @@ class FieldTable:
         elif needed > len(self.arrays.present):
             self._keep(np.arange(len(self.names)), min(2 * needed, self.max_fields))
         first = len(self.names)
-        paths = sorted(strangers)[: self.max_fields + 1 - first]
+        names = {path: _name(nodes, place, data) for path, place in strangers.items()}
+        order = sorted((_identity(name), path) for path, name in names.items())[: self.max_fields + 1 - first]
         fields = self.arrays.fields
-        for slot, path in enumerate(paths, first):
-            self.names.append(_name(nodes, strangers[path], data))
+        for slot, (identity, path) in enumerate(order, first):
+            self.names.append(names[path])
+            fields["identity"][slot] = identity = path if identity in self._identities else identity
+            self._identities.add(identity)
             fields["path"][slot] = path
             fields["declared"][slot] = nodes["rule"][strangers[path]] & DECLARED
-        insert_all(self.arrays.lookup, np.array(paths, np.int64), first)
+        insert_all(self.arrays.lookup, np.array([path for _, path in order], np.int64), first)
 
     def _evict(self, in_use: Array, count: int) -> None:
         fields = self.arrays.fields[: len(self.names)]
@@ -117,6 +122,11 @@ class FieldTable:
         require(fields["kind"][0] == 0, "the unused field has a kind")
         self._progress["learned"] = state["learned"]
         self._arrange(fields, np.zeros(count, SIGHTING), count)
+
+
+def _identity(name: str) -> int:
+    bare = name.casefold().replace(" ", "").replace("_", "").replace("-", "")
+    return int.from_bytes(blake2b(bare.encode(), digest_size=8).digest(), "little", signed=True)
 
 
 def _name(nodes: Array, place: int, data: bytes) -> str:

@@ -66,6 +66,21 @@ def insert(index: Array, key: int, row: int) -> None:
     index[place, 1] = row
 
 
+@part
+def remove(index: Array, key: int) -> None:
+    """Take a key out, and move up the keys that had to step over it."""
+    hole = place = _place(index, key)
+    mask = len(index) - 1
+    while True:
+        place = (place + 1) & mask
+        if index[place, 1] == 0:
+            break
+        if (place - home(index, index[place, 0])) & mask >= (place - hole) & mask:
+            index[hole, 0], index[hole, 1] = index[place, 0], index[place, 1]
+            hole = place
+    index[hole, 0] = index[hole, 1] = 0
+
+
 @entry
 def insert_all(index: Array, keys: Array, first_row: int) -> None:
     for offset in range(len(keys)):

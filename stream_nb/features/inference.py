@@ -12,6 +12,7 @@ from stream_nb.features.strings import CODE
 
 FIELD = record_type(
     path="i8",
+    identity="i8",  # seeds its salt, and is the same however its name is capitalised or spaced
     salt="i8",  # models key what they learn by this, so a new salt forgets the field
     kind="u1",
     declared="u1",

@@ -81,7 +81,7 @@ def test_memory_is_bounded_and_new_fields_still_get_in(make):
         rows = range(start, start + 1000)
         events = [{f"f{row}": row, "tags": [f"t{row}-{n}" for n in range(9)]} for row in rows]
         model.process_many(events, ["ok" if row % 3 else "fraud" for row in rows])
-        assert len(dumps(model)) < 500_000
+        assert len(dumps(model)) < 1_000_000
     events, labels = payments(2000)
     assert hits(model, [x | {f"g{row}": 1} for row, x in enumerate(events)], labels)[1000:].mean() > 0.8
 

@@ -53,6 +53,18 @@ def test_every_shape_of_field_is_used_without_a_schema(make, shape):
     assert hits(make(), [shape(bad) for bad in labels], labels)[100:].all()
 
 
+def test_the_spelling_of_names_changes_nothing(make):
+    events, labels = payments(400)
+    renamed = [{"AMOUNT": x["amount"], "Ho_ur": x["hour"], "Shop ": x["shop"]} for x in events]
+    assert np.array_equal(make().process_many(renamed, labels), make().process_many(events, labels))
+
+
+def test_names_that_differ_only_in_case_are_two_fields(make):
+    rng = random.Random(0)
+    labels = [rng.random() < 0.5 for _ in range(300)]
+    assert hits(make(), [{"a": "xy"[label], "A": "yx"[label]} for label in labels], labels)[100:].all()
+
+
 def test_a_numeric_string_is_a_number(make):
     model = trained(make(), *payments(500))
     assert model.predict_proba_one({"amount": "310"}) == model.predict_proba_one({"amount": 310})
@@ -130,7 +142,9 @@ def test_an_unseen_value_does_not_favour_the_rare_class(make):
     assert model.predict_proba_one({"country": "FR"})[True] < 0.02
 
 
-@pytest.mark.parametrize("unique", [lambda row: f"order-{row}", lambda row: 1.7e9 + row])
+@pytest.mark.parametrize(
+    "unique", [lambda row: f"order-{row}", lambda row: 1.7e9 + row, lambda row: row // 3]
+)
 def test_an_id_or_a_timestamp_costs_neither_memory_nor_accuracy(make, unique):
     events, labels = payments(40_000)
     tagged = [x | {"extra": unique(row)} for row, x in enumerate(events)]

@@ -76,7 +76,8 @@ def _good_cross(crosses: Array, key: int) -> int:
 def _draw(crosses: Array, place: int, parent: int, panel: Panel, key: int) -> None:
     """Take all axes but at least one from `parent`, if that is another cross, and the rest by their weight."""
     cross, seated, taken = crosses[place], panel.seated[0], 0
-    cross.key, cross.credit, cross.age = key, 0.0, 0
+    cross.key = (key & 2**56 - 1) * CROSSES + place  # so a cell can tell whether its cross is still there
+    cross.credit, cross.age = 0.0, 0
     cross.axes = min(2 * (1 + place % SIZES), seated)
     inherited = 0 if parent == place else min(cross.axes - 1, crosses[parent].axes)
     usual_bins = 8.0 if cross.axes <= 2 else 5.0 if cross.axes <= 4 else 4.0

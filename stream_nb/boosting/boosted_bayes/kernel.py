@@ -52,6 +52,7 @@ from stream_nb.boosting.boosted_bayes.stages import (
     learn_stages,
     list_stages,
     score_stages,
+    sweep_cells,
 )
 from stream_nb.boosting.boosted_bayes.vectors import filled, store
 from stream_nb.classifier.rows import lacks_room
@@ -63,8 +64,11 @@ from stream_nb.features.lean import Array, entry, part, shared
 from stream_nb.features.records import record_type
 
 PROGRESS = record_type(
-    tick="i8", seed="i8", crossed="i8"
-)  # crossed: the seats when the crosses were all drawn
+    tick="i8",
+    seed="i8",
+    crossed="i8",  # the size of the panel when the crosses were last all drawn
+    swept="i8",  # the last row checked for a retired cross
+)
 SIZES = record_type(stages="i8", signals="i8")
 RATES = 4
 GRADED = 3  # the members that learn from their own residuals: BOOSTED, NETWORK and LINEAR
@@ -206,6 +210,7 @@ def _follow_fields(model: Ensemble, values: Array, fields: Array) -> None:
                 rescale_points(model.neighbours, seat, field.edges)
     if changed or progress.tick % _REWEIGH_EVERY == 0:
         weigh_seats(panel)
+        progress.swept = sweep_cells(model.stages, progress.swept)
         progress.crossed = renew_crosses(
             model.stages.crosses, panel, progress.crossed, progress.tick, progress.seed
         )

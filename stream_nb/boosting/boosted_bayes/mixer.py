@@ -16,24 +16,9 @@ NUMBERS, CATEGORIES, WORDS, PAIRS, FOURS, SIXES = range(GROUPS)
 BOOSTED, NETWORK, LINEAR, SHARP, BROAD, PRIOR, NOVELTY, LAST_2, LAST_20, _CLASS = range(GROUPS, LANES)
 FIRST_WEIGHTS = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.3, 0.2, 0.2, 0.15, 0.15, 0.1, 0, 0, 0, 0)
 FIRST_VARIANCE = 0.05
-MEMBERS = tuple(
-    [
-        "numbers",
-        "categories",
-        "words",
-        "pairs",
-        "fours",
-        "sixes",
-        "boosted",
-        "network",
-        "linear",
-        "nearest",
-        "near",
-        "prior",
-        "novelty",
-        "last_2",
-        "last_20",
-    ]
+MEMBERS = (
+    *("numbers", "categories", "words", "pairs", "fours", "sixes", "boosted", "network", "linear"),
+    *("nearest", "near", "prior", "novelty", "last_2", "last_20"),
 )
 RECEIPT_CLASSES = 8
 

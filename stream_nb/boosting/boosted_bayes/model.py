@@ -39,7 +39,6 @@ class BoostedBayes(StreamClassifier):
     """
 
     calibrated = True
-    MEMBERS = mixer.MEMBERS
     _kernel = kernel.run
 
     def __init__(
@@ -59,16 +58,16 @@ class BoostedBayes(StreamClassifier):
         self._pin()
 
     @property
-    def member_weights(self) -> list[float]:
-        """The mixer's weight for each member, in the order of `MEMBERS`."""
-        return list(self._kept["mixer_weights"][: len(self.MEMBERS)].tolist())
+    def member_weights(self) -> dict[str, float]:
+        """The mixer's weight for each member. They overlap, so some are negative."""
+        return dict(zip(mixer.MEMBERS, self._kept["mixer_weights"].tolist(), strict=False))
 
     def _blank_arrays(self) -> dict[str, Array]:
         """All that is learned, but for the two tables of rows."""
         classes = len(self.classes)
         window = neighbours.window_for(classes)
         return {
-            "progress": np.array([(0, (self.seed or 0) % 2**62 + 1, 0)], kernel.PROGRESS),
+            "progress": np.array([(0, (self.seed or 0) % 2**62 + 1, 0, 0)], kernel.PROGRESS),
             "rates": np.zeros((kernel.RATES, classes)),
             "seated": np.zeros(1, np.int64),
             "seats": np.zeros(SEATS, SEAT),
@@ -82,7 +81,7 @@ class BoostedBayes(StreamClassifier):
             "labels": np.zeros(window, np.uint8),
             "event_weights": np.zeros(window, np.float32),
             "mixer_weights": np.array(mixer.FIRST_WEIGHTS),
-            "mixer_covariance": np.diag([mixer.FIRST_VARIANCE] * len(self.MEMBERS) + [0]),
+            "mixer_covariance": np.diag([mixer.FIRST_VARIANCE] * len(mixer.MEMBERS) + [0]),
         }
 
     def _receipt_width(self, classes: int) -> int:
@@ -106,7 +105,7 @@ class BoostedBayes(StreamClassifier):
             network.Network(
                 self._projections.arrays,
                 kept["outputs"],
-                signals=np.zeros(1 + network.SIGNALS_PER_VALUE * values, network.SIGNAL),
+                signals=np.zeros(1 + values, network.SIGNAL),
                 hidden=np.zeros(network.UNITS, np.float32),
             ),
             linear.Linear(kept["slopes"], kept["slope_covariance"], *np.zeros((2, linear.TERMS))),

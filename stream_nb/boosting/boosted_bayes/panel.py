@@ -22,7 +22,7 @@ SEAT = record_type(
     weight="f8",
 )
 SITTER = record_type(value="i8", slot="i8", token="i8", rank="f8", deviation="f8", number="f8")
-TRAIT = record_type(rank="f8", deviation="f8", is_code="?", code="i8", stage="i8", gain="f8")
+TRAIT = record_type(rank="f8", deviation="f8", recurs="?", stage="i8", gain="f8")
 
 _MERIT_SPAN = 1000
 _CHALLENGE_EVERY = 8
@@ -57,9 +57,7 @@ def read_panel(panel: Panel, values: Array, fields: Array) -> None:
         if value.kind == NUMBER:
             trait.rank = rank_of(field.edges, number) if field.edge_count else 0.5
             trait.deviation = deviation_of(field.edges, number)
-            # Whole numbers that recur may be codes, so they also count as categories.
-            trait.code = int(number) if abs(number) < 2.0**62 else 0
-            trait.is_code = field.recurs and trait.code == number
+            trait.recurs = field.recurs
         seat = seat_of(panel, field)
         if seat != ABSENT:
             sitter = panel.sitters[seat]
@@ -78,9 +76,10 @@ def review_panel(panel: Panel, values: Array, fields: Array, tick: int) -> int:
         if values[place].kind >= TAGS:
             continue
         field = fields[values[place].slot]
-        field.merit += (panel.traits[place].gain - field.merit) / min(field.seen + 20, _MERIT_SPAN)
+        seen = field.numbers + 1 if field.kind == NUMBER else field.seen
+        field.merit += (panel.traits[place].gain - field.merit) / min(seen + 20, _MERIT_SPAN)
         seat = seat_of(panel, field)
-        if seat == ABSENT and panel.seated[0] < SEATS and 50 * field.seen > min(tick, 200):
+        if seat == ABSENT and panel.seated[0] < SEATS and 50 * seen > min(tick, 200):
             seat = panel.seated[0]
             panel.seated[0] += 1
         if seat == ABSENT:

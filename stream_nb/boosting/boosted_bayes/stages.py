@@ -7,11 +7,13 @@ for each class. The scratch arrays that are as wide as a row follow the same lay
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from stream_nb.boosting.boosted_bayes.crosses import CROSSES, SIZES, cell_of, credit_cross
 from stream_nb.boosting.boosted_bayes.mixer import BOOSTED, CATEGORIES, GROUPS, NUMBERS, PAIRS, WORDS
 from stream_nb.boosting.boosted_bayes.panel import Panel
 from stream_nb.boosting.boosted_bayes.vectors import filled, load, prefetch, store, total
-from stream_nb.classifier.rows import Rows, claim, note_use
+from stream_nb.classifier.rows import Rows, claim, note_use, release
 from stream_nb.features.hashing import find, home, mix
 from stream_nb.features.kinds import NUMBER, TAGS
 from stream_nb.features.lean import Array, part
@@ -30,6 +32,7 @@ _MOST_COUNT = 500.0  # older counts fade past this, so that they follow drift
 _STEP = 0.5
 _DECAY = 0.998
 _FLOOR = 0.3
+_SWEEP = 256
 _RATIOS_PER_LOG = 64  # few enough that their product stays finite
 
 
@@ -68,8 +71,9 @@ def list_stages(stages: Stages, panel: Panel, values: Array) -> int:
             # The offsets keep the ranks of common values off the borders, where rounding would decide.
             count = _visit(stages, count, mix(salt, int(trait.rank * 6 + 0.0123)), NUMBERS, slot)
             count = _visit(stages, count, mix(salt, 8 + int(trait.rank * 24 + 0.4567)), NUMBERS, slot)
-            if trait.is_code:
-                count = _visit(stages, count, mix(~salt, trait.code), CATEGORIES, slot)
+            if trait.recurs:  # numbers that recur may be codes
+                bits = np.float64(value.number + 0.0).view(np.int64)
+                count = _visit(stages, count, mix(~salt, bits), CATEGORIES, slot)
         else:
             count = _visit(
                 stages, count, mix(salt, value.token), WORDS if value.kind >= TAGS else CATEGORIES, slot
@@ -156,6 +160,7 @@ def learn_stages(stages: Stages, count: int, residuals: Array, label: int, weigh
             row = claim(rows, stages.visits[place].key)
             if row == 0:
                 continue
+            rows.tags[row].children = stages.crosses[place].key if place < CROSSES else 0
         note_use(rows, row, tick, stages.visits[place].row == 0)
         squares, size = cells[row, _SQUARES] * _DECAY + square, cells[row, _TOTAL] + weight
         rate, fading = step / math.sqrt(squares + _FLOOR), _MOST_COUNT / max(size, _MOST_COUNT)
@@ -173,6 +178,18 @@ def learn_stages(stages: Stages, count: int, residuals: Array, label: int, weigh
         cells[row, _COUNT + 2 * label] += weight * fading
         if place < CROSSES:
             credit_cross(stages.crosses[place], saved)
+
+
+@part
+def sweep_cells(stages: Stages, row: int) -> int:
+    """Free the cells of retired crosses, a stretch of the table at a time. Returns where to go on."""
+    rows = stages.rows
+    for _ in range(_SWEEP):
+        row = row + 1 if 0 < row + 1 < rows.usage[0].count else 0
+        owner = rows.tags[row].children
+        if row and owner and stages.crosses[owner % CROSSES].key != owner:
+            release(rows, row)
+    return row
 
 
 @part
