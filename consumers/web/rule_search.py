@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 SORTS = ("leverage", "support", "confidence", "lift", "count", "rule")
 _QUERIES_KEPT = 8
-_FREE_CPU_SECONDS = 0.005
-_REST_PER_CPU_SECOND = 200
-"""Reading a large set of rules again and again takes at most one part in this many of a core."""
+_ALWAYS_CURRENT = 1000
+_REST_SECONDS_PER_RULE = 0.001
+"""More rules than `_ALWAYS_CURRENT` are read again only after this, so that it takes about 1% of a core."""
 
 
 class Query(NamedTuple):
@@ -48,16 +48,18 @@ class _Index:
         self._rest_until = 0.0
 
     def find(self, pipeline: "Pipeline", query: Query) -> list[_Entry]:
-        if time.monotonic() < self._rest_until:
-            return self._found[query] if query in self._found else self._search(query)
-        started = time.thread_time()
+        if time.monotonic() >= self._rest_until:
+            self._read(pipeline)
+        if query not in self._found:
+            self._found = dict([*self._found.items(), (query, self._search(query))][-_QUERIES_KEPT:])
+        return self._found[query]
+
+    def _read(self, pipeline: "Pipeline") -> None:
         with between_batches(pipeline):
             records = list(chain.from_iterable(one.published_rules() for one in pipeline.learners.values()))
         self._entries, self._found = {one: self._entries.get(one) or _entry(one) for one in records}, {}
-        found = self._search(query)
-        if (cost := time.thread_time() - started) > _FREE_CPU_SECONDS:
-            self._rest_until = time.monotonic() + cost * _REST_PER_CPU_SECOND
-        return found
+        if len(records) > _ALWAYS_CURRENT:
+            self._rest_until = time.monotonic() + len(records) * _REST_SECONDS_PER_RULE
 
     def _search(self, query: Query) -> list[_Entry]:
         found = [entry for entry in self._entries.values() if query.learner in (None, entry.learner)]
@@ -65,9 +67,7 @@ class _Index:
         for side, words in enumerate((left, right)):
             for word in set(words.split()):
                 found = [one for one in found if word in (one.rule.split("\0")[side] if arrow else one.rule)]
-        found.sort(key=attrgetter(query.sort, "rule"), reverse=query.descending)
-        self._found = dict([*self._found.items(), (query, found)][-_QUERIES_KEPT:])
-        return found
+        return sorted(found, key=attrgetter(query.sort, "rule"), reverse=query.descending)
 
 
 class RuleSearch:

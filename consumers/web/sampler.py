@@ -38,13 +38,15 @@ class Sampler(threading.Thread):
         return view.rule_history.of(rule_id) if (view := self._views.get(shard)) else ()
 
     def run(self) -> None:
-        rest = 0.0
+        rest = cost = 0.0
         while not self.closed.wait(max(rest, WATCHED_SECONDS / 4)):
-            started = time.thread_time()
-            self._sample_those_due(time.monotonic())
-            rest = (time.thread_time() - started) * _REST_PER_CPU_SECOND
+            started, rest = time.thread_time(), 0.0
+            if self._sample_those_due(time.monotonic()):
+                # The lesser of two, so that a garbage collection in this thread does not freeze the page.
+                before, cost = cost, time.thread_time() - started
+                rest = min(before, cost) * _REST_PER_CPU_SECOND
 
-    def _sample_those_due(self, now: float) -> None:
+    def _sample_those_due(self, now: float) -> bool:
         pipelines = self._status.pipelines.copy()
         # A shard that recovers from an error is soon back, and keeps its history.
         kept = {s: view for s, view in self._views.items() if now - view.sampled_at < _FORGET_AFTER_SECONDS}
@@ -63,6 +65,7 @@ class Sampler(threading.Thread):
                 if repr(error) != self._failure:
                     _log.exception("The live page cannot read shard %d", shard)
                 self._failure = repr(error)
+        return bool(due)
 
     def _period(self, shard: int, now: float) -> float:
         watched = shard in self._asked_at and now - self._asked_at[shard] < UNWATCHED_SECONDS

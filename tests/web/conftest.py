@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from consumers import status
@@ -40,15 +42,18 @@ def browser():
 
 @pytest.fixture
 def page(browser, open_shop):
-    """It fails the test if `page.errors`, from the console, holds anything at the end, or it left loopback."""
+    """Fails the test on any error or warning in the console, and on a request that leaves loopback.
+
+    Chromium itself logs each failed request, so a test that causes one names its cause in `page.may_fail`.
+    """
     page = browser.new_page(viewport={"width": 1366, "height": 900})
     page.set_default_timeout(PATIENCE_MS)
-    page.errors, addresses = [], []
-    page.on("console", lambda line: line.type in ("error", "warning") and page.errors.append(line.text))
-    page.on("pageerror", lambda error: page.errors.append(error.stack or str(error)))
+    page.may_fail, errors, addresses = [], [], []
+    page.on("console", lambda line: line.type in ("error", "warning") and errors.append(line.text))
+    page.on("pageerror", lambda error: errors.append(error.stack or str(error)))
     page.on("request", lambda request: addresses.append(request.url))
     yield page
-    errors = list(page.errors)
     page.close()
-    assert errors == []
+    caused = [re.compile(f"Failed to load resource: .*({cause})") for cause in page.may_fail]
+    assert [error for error in errors if not any(one.match(error) for one in caused)] == []
     assert [address for address in addresses if not address.startswith("http://127.0.0.1:")] == []

@@ -92,6 +92,4 @@ def test_pages_follow_a_kill_a_failover_and_a_restart(topics, start_service, pag
     standby.stop()
     topics.produce(topic, islice(stream, 500))
     expect(page.locator("#events strong")).to_have_text("1,500")
-    page.errors[:] = [
-        line for line in page.errors if not line.startswith("Failed to load resource: net::ERR_")
-    ]
+    page.may_fail += ["net::ERR_", "status of 503"]

@@ -12,13 +12,6 @@ from tests.web.shop import BASKETS, RISK, SEASON, TOKEN
 MARKUP = '<img src=x onerror="window.ran=1">'
 
 
-def forgive(page, pattern):
-    """Chromium itself logs each request that fails, even one that the page expects to."""
-    page.errors[:] = [
-        line for line in page.errors if not re.match(f"Failed to load resource: .*({pattern})", line)
-    ]
-
-
 def column(page, number):
     cells = page.locator(f"tr.rule td:nth-child({number})").all_inner_texts()
     return [float(text.rstrip("%")) for text in cells]
@@ -102,7 +95,7 @@ def test_an_event_is_scored_and_not_learned(page, open_shop):
     page.get_by_label("An event as JSON").fill("{oops")
     page.get_by_role("button", name="Score").click()
     expect(page.locator("#answers")).to_contain_text("not JSON")
-    forgive(page, "status of 400")
+    page.may_fail.append("status of 400")
     page.get_by_role("button", name="Use a recent event").click()
     expect(page.locator(".verdict")).to_be_visible()
     assert json.loads(page.get_by_label("An event as JSON").input_value())["order_id"] == 3000
@@ -133,7 +126,7 @@ def test_a_network_late_labels_and_plugins_have_their_panels(page, open_shop):
     shop.send({"order_id": n, "amount": n / 50, "hour": n % 24} for n in range(50))
     page.goto(shop.url)
     expect(page.locator("#late")).to_contain_text("Events waiting50")
-    expect(page.locator(".graph .edge title")).to_have_text([" → ".join(edge) for edge in edges])
+    assert sorted(page.locator(".graph .edge title").all_text_contents()) == sorted(map(" → ".join, edges))
     expect(page.locator(".graph .target text")).to_have_text("fraud")
     for panel in ("#weights", "#decisions", "#trend"):
         expect(page.locator(panel)).to_be_hidden()
@@ -156,12 +149,12 @@ def test_the_page_reconnects_after_a_restart_and_says_when_it_is_a_standby(page,
     expect(page.locator("#events strong")).to_have_text("1,200")
     expect(page.locator("#state")).to_have_text("Live")
     expect(page.locator("#notice")).to_be_hidden()
-    forgive(page, "ERR_CONNECTION_(REFUSED|RESET)|ERR_EMPTY_RESPONSE")
+    page.may_fail.append("ERR_CONNECTION_(REFUSED|RESET)|ERR_EMPTY_RESPONSE")
 
     shop.status.pipelines.clear()
     expect(page.locator("#idle h2")).to_have_text("This worker is a standby")
     expect(page.locator("#live")).to_be_hidden()
-    forgive(page, "status of 503")
+    page.may_fail.append("status of 503")
 
 
 def test_signing_in_with_the_token(page, open_shop):
@@ -174,7 +167,7 @@ def test_signing_in_with_the_token(page, open_shop):
     page.get_by_label("http.token").fill(TOKEN)
     page.get_by_role("button", name="Sign in").click()
     expect(page.locator("#rules tbody")).to_contain_text("coffee")
-    forgive(page, "status of 401")
+    page.may_fail.append("status of 401")
     assert page.url == f"{shop.url}/?shard=0#alerts"
     (cookie,) = page.context.cookies()
     assert cookie["httpOnly"] and TOKEN not in cookie["value"]

@@ -11,7 +11,7 @@ const [SUPPORT, CONFIDENCE] = [1, 2];
 
 const query = { q: "", sort: "leverage", order: "desc", offset: 0 };
 const tabs = new Choice($("#rule-tabs"), () => change({}));
-let found = { total: 0, rules: [] };
+let found = { total: 0, rules: [], query };
 let opened = null;
 let asked = { at: -Infinity };
 
@@ -44,12 +44,12 @@ function change(changes) {
 }
 
 async function load() {
-  const mine = (asked = { at: performance.now(), waiting: true });
+  const mine = (asked = { at: performance.now(), waiting: true, query: { ...query } });
   const answer = await ask("rules", { ...query, learner: tabs.value, limit: PAGE, history: true }).catch(() => null);
   mine.waiting = false;
   if (mine !== asked || !answer) return;
   if (query.offset && !answer.rules.length) return change({});
-  found = answer;
+  found = { ...answer, query: mine.query };
   drawTable();
 }
 
@@ -95,7 +95,7 @@ function drawDetails(rule) {
 }
 
 function drawTable() {
-  const { total, rules } = found;
+  const { total, rules, query } = found;
   const focused = document.activeElement.dataset.rule;
   const body = fill($("#rules tbody"), rules.map((rule) => [row(rule), rule.id === opened && details]));
   [...body.querySelectorAll("button")].find(({ dataset }) => dataset.rule === focused)?.focus({ preventScroll: true });
