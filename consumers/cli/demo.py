@@ -45,9 +45,9 @@ def demo(
         rate = WATCHED_RATE if watched else 0
     season_orders = min(SEASON_ORDERS, (count + 1) // 2) or SEASON_ORDERS
     stream = islice(orders(seed, season_orders), count or None)
-    batches = paced(iter(lambda: list(islice(stream, 1000)), []), rate, stop_on_signal())
+    blocks = iter(lambda: list(islice(stream, 1000)), [])
     if emit:
-        for batch in batches:
+        for batch in paced(blocks, rate, stop_on_signal()):
             sys.stdout.buffer.writelines(orjson.dumps(o, option=orjson.OPT_APPEND_NEWLINE) for o in batch)
             sys.stdout.buffer.flush()
         return
@@ -66,7 +66,8 @@ def demo(
                 raise typer.BadParameter(f"port {port} is in use", param_hint="--port") from None
             url = stack.enter_context(serving(status, "127.0.0.1", 0))
         commentary.introduce(url, endless=not count)
-        shop = Shop(status)
-        for batch in batches:
+        with commentary.preparing() as announce:
+            shop = Shop(status, announce)
+        for batch in paced(blocks, rate, stop_on_signal()):
             commentary.follow(shop.serve(batch))
         commentary.conclude()

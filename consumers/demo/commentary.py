@@ -2,6 +2,8 @@
 
 import textwrap
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
@@ -40,6 +42,12 @@ class Commentary:
             f"`risk` also decides: blocking an honest order costs {LOST_SALE}, a review {REVIEW}, and passing a "
             "fraud its amount. The baskets are mined for rules."
         )
+
+    @contextmanager
+    def preparing(self) -> Iterator[Callable[[str], None]]:
+        """A spinner that names the learner, since the first start on a machine compiles each."""
+        with self._console.status("") as spinner:
+            yield lambda learner: spinner.update(f"Preparing {learner}")
 
     def follow(self, served: Served) -> None:
         answers = defaultdict(list)

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import orjson
@@ -60,11 +61,13 @@ class Served(NamedTuple):
 class Shop:
     """Sends each order without its label, the label later, and now and then a record that is cut short."""
 
-    def __init__(self, status: Status) -> None:
+    def __init__(self, status: Status, preparing: Callable[[str], None] = lambda _: None) -> None:
         learners = {name: each | _LATE if "label" in each else each for name, each in LEARNERS.items()}
         source = {"topic": "orders", "id": "order_id"}
         self._pipeline = Pipeline(parse_config({"name": "shop", "input": source, "learners": learners}))
-        self._pipeline.warm_up()
+        for number, (name, learner) in enumerate(self._pipeline.learners.items(), 1):
+            preparing(f"{name} ({number} of {len(learners)})")
+            learner.warm_up()
         self._unreported: deque[Order] = deque()
         self._offsets = {"orders": 0, "outcomes": 0}
         self._status, self._metrics = status, LoopMetrics(status.registry)
