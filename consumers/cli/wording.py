@@ -19,7 +19,7 @@ def printable(value: Any) -> str:
 def describe_rule(rule: dict[str, Any]) -> str:
     sides = " -> ".join(", ".join(map(printable, rule[side])) for side in ("antecedent", "consequent"))
     figures = "confidence {confidence:4.0%}  support {support:6.2%}  lift {lift:.1f}".format_map(rule)
-    return f"{sides:<36}  {figures}"
+    return f"{sides:<30}  {figures}"
 
 
 def describe_alert(alert: dict[str, Any]) -> str:

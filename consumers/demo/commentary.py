@@ -17,7 +17,7 @@ ROWS_PER_SEASON = 5
 RULES_SHOWN = 8
 WIDTH = 100
 
-_ROW = "{:>9}  {:<9}{:>9}{:>14}{:>14}  {}"
+_ROW = "{:>7}  {:<8}{:>9}{:>14}{:>14}  {}"
 
 
 class Commentary:
@@ -65,7 +65,7 @@ class Commentary:
                 self._rules[key] = rule
             while alerts and alerts[0].seq < end:
                 alert = describe_alert(orjson.loads(alerts.popleft().value or b""))
-                self._say(f"{self._orders:>9,}  ALERT {alert}", "yellow", indent=17)
+                self._say(f"{self._orders:>7,}  ALERT {alert}", "yellow", indent=15)
             if self._orders % self._row_orders == 0:
                 self._print_scores()
 
@@ -98,7 +98,7 @@ class Commentary:
             frauds, cost = seen[True, True] + seen[True, False], ""
             if losses := self._losses[name]:
                 taken, passing = (sum(column) / len(losses) for column in zip(*losses, strict=True))
-                cost = f"{taken:.2f} ({passing:.2f} if all passed)"
+                cost = f"{taken:.2f} ({passing:.2f} passing all)"
             accuracy = _share(seen[True, True] + seen[False, False], seen.total())
             caught, false_alarms = (
                 _share(seen[True, True], frauds),

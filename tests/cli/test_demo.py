@@ -11,7 +11,7 @@ def test_the_demo_ends_by_itself_and_shows_the_change(stream_nb):
     caught = [float(share) for share in re.findall(r"risk +[\d.]+% +([\d.]+)%", after)]
     assert caught[-1] > 70
     assert "ALERT" not in before and "ALERT baskets: coffee -> " in after
-    loss, if_passed = map(float, re.findall(r"([\d.]+) \(([\d.]+) if all passed", after)[-1])
+    loss, if_passed = map(float, re.findall(r"([\d.]+) \(([\d.]+) passing all", after)[-1])
     assert loss < if_passed / 3
 
 
