@@ -97,9 +97,9 @@ class OrderedInput:
             self.offsets[record[1], record[2]] = record[3] + 1
         if not self._ready:
             # Step over commit markers, or lag would never reach zero.
-            self.offsets.update(
-                {at: lane.progress.position for at, lane in self._lanes.items() if not lane.records}
-            )
+            for at, lane in self._lanes.items():
+                if not lane.records and lane.progress.position > self.offsets[at]:
+                    self.offsets[at] = lane.progress.position
         return batch
 
     def _fetch(self, seconds: float) -> None:

@@ -22,7 +22,7 @@ from consumers.registry.errors import RegistryUnavailable
 from consumers.status import Status
 
 COMMIT_SECONDS = 0.1
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 1.0
 _CHECK_SECONDS = 5.0
 _STEADY_SECONDS = 60.0
 _log = logging.getLogger(__name__)
@@ -160,10 +160,11 @@ class ShardThread(threading.Thread):
             uncommitted |= bool(records)
             shard.positions.offsets.update(source.offsets)
             now = self.last_beat = time.monotonic()
-            # Batches shrink for a slow learner, so that commits and stops stay prompt.
+            # Batches shrink for a slow learner, so that commits and stops stay prompt. With a much lower
+            # bound, a starved process would shrink them until their fixed cost was all that it paid.
             if now - started > _BATCH_SECONDS:
                 limit = max(limit // 2, 1)
-            elif len(records) == limit:
+            elif len(records) == limit and now - started < _BATCH_SECONDS / 2:
                 limit = min(limit * 2, POLL_RECORDS)
             if source.dry or now - committed > COMMIT_SECONDS:
                 shard.commit()

@@ -1,7 +1,7 @@
 """A seeded run of faults against real workers and brokers, and a check that nothing was lost or doubled.
 
 Each fault strikes every deployment: one for each client and layout. The seed fixes the events and the faults;
-where a fault lands in the stream depends on the scheduler.
+where a fault lands in the stream depends on the scheduler. SIGTERM skips the remaining faults; a second skips the check.
 """
 
 import argparse
@@ -78,9 +78,9 @@ class Run:
             stack.callback(self.fleets[-1].kill_all)
         os.environ[worker.WARM_UP] = json.dumps([fleet.config for fleet in self.fleets[:2]])
         FORK.set_forkserver_preload([worker.__name__])
-        self.feed.start()
         for fleet in self.fleets * SHARDS:
             fleet.join()
+        self.feed.start()
         self.on_each(Fleet.wait_for_progress)
 
     def on_each(self, action, *arguments):
@@ -136,12 +136,13 @@ def main():
     options, folder, count = parse_options(), Path(tempfile.mkdtemp(prefix="stream-nb-chaos-")), 0
     print(f"The workers log to {folder}", flush=True)
     nuisance.install(folder)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped."))
+    enough = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped.") if enough.is_set() else enough.set())
     with ExitStack() as stack:
         run = Run(options, folder, stack)
         kinds = WORKER_FAULTS if options.light else WORKER_FAULTS + BROKER_FAULTS
         for fault in options.only or islice(drawn(kinds, random.Random(options.seed)), options.faults):
-            if run.broken:
+            if run.broken or enough.is_set():
                 break
             started, count = time.time(), count + 1
             run.strike(fault)

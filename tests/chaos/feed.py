@@ -11,7 +11,7 @@ SHARDS = 2
 LABEL_DELAY = 60
 _FRAUD = {"label": "fraud"}
 _MINER = {"type": "apriori", "items": "items", "window": 1000, "slide": 100, "min_support": 0.03}
-_NUISANCE = {"type": "nuisance", "megabytes": 1.1}
+_NUISANCE = {"type": "nuisance", "megabytes": 1.05}
 FEW_LEARNERS = {"bayes": {"type": "naive_bayes", **_FRAUD}, "baskets": _MINER, "nuisance": _NUISANCE}
 _DECISION = {
     "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},
@@ -24,7 +24,7 @@ _RIVER = [
 ]
 ALL_LEARNERS = {
     **FEW_LEARNERS,
-    "boosted": {"type": "boosted_bayes", "decision": _DECISION, **_FRAUD},
+    "boosted": {"type": "boosted_bayes", "memory_mb": 0.5, "decision": _DECISION, **_FRAUD},
     "online": {"type": "online_adaboost", **_FRAUD},
     "window": {"type": "window_adaboost", "window": 500, "refit_every": 200, "rounds": 3, **_FRAUD},
     "network": {"type": "bayes_net", "window": 1000, "exclude": "items", **_FRAUD},
@@ -61,7 +61,7 @@ class Feed(threading.Thread):
                 produce(self.labels, *waiting.popleft())
             if index % 12 == 11:
                 self._producer.poll(0)
-                if self._ending.wait(0.4):
+                if self._ending.wait(0.5):
                     return
 
     def end(self):

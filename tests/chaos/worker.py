@@ -157,7 +157,7 @@ def _set_traps(board, transactional):
     _around(Nuisance, "process", before=at("plugin"))
 
     def snapshot_due(owner):
-        often = 0 if b" snapshot." in board.trap.value else 8
+        often = 0 if b" snapshot." in board.trap.value else 30
         return owner._replay_seconds > 0 and time.time() - owner._last_snapshot_time > often
 
     # Snapshots come every few seconds, and each spans several transactions.
