@@ -14,7 +14,9 @@ FROM base AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/stream-nb
-RUN pip install --no-cache-dir --constraint constraints.txt '.[registry]' && pip uninstall --yes pip
+RUN pip install --no-cache-dir --constraint constraints.txt '.[registry]'
+# Over a third of the size, and needed only to read Parquet files, draw plots and install.
+RUN pip uninstall --yes pyarrow matplotlib contourpy fonttools kiwisolver pillow setuptools pip
 RUN find /opt/stream-nb/lib -type d -name tests -prune -exec rm -r {} +
 RUN python deploy/compile_kernels.py
 

@@ -64,10 +64,13 @@ export function timeChart(holder, series, { format, tickFormat = format, height 
     const time = Math.max(Math.min(at, end), start);
     const picked = series.map(({ points }) => points.findLast((point) => point[0] <= time)?.[1]);
     const entries = series.map(({ name, kind }, index) =>
-      html("span", {}, html("i", { class: kind }), name, html("b", {}, format(picked[index]))));
+      html("span", {}, html("i", { class: kind }), name, html("b", {}, format(picked[index]))),
+    );
     fill(legend, entries, holder.pointerX != null && html("span", { class: "push" }, clock(time)));
-    const dots = series.map(({ kind }, index) =>
-      picked[index] != null && svg("circle", { class: `dot ${kind}`, cx: x(time), cy: y(picked[index]), r: 3.5 }));
+    const dots = series.map(
+      ({ kind }, index) =>
+        picked[index] != null && svg("circle", { class: `dot ${kind}`, cx: x(time), cy: y(picked[index]), r: 3.5 }),
+    );
     fill(cursor, svg("line", { class: "grid", x1: x(time), x2: x(time), y1: 8, y2: height - 22 }), dots);
   }
   holder.onpointermove = holder.onpointerleave = ({ type, clientX }) => {
@@ -109,7 +112,17 @@ export function calibrationChart(bins, width, height = 210) {
     levels.map((level) => gridLine(42, width - 16, y(level), roundPercent(level))),
     levels.map((level) => svg("text", { x: x(level), y: height - 20, "text-anchor": "middle" }, roundPercent(level))),
     svg("text", { x: x(levels[1]), y: height - 3, "text-anchor": "middle" }, "probability given to the answer"),
-    line(stretches([[low, low], [1, 1]], x, y), "dashed faint"),
+    line(
+      stretches(
+        [
+          [low, low],
+          [1, 1],
+        ],
+        x,
+        y,
+      ),
+      "dashed faint",
+    ),
     bins.map(dot),
   );
 }

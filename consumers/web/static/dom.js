@@ -35,7 +35,11 @@ export function ruleSides({ antecedent, consequent }) {
 }
 
 export const facts = (rows) =>
-  html("dl", { class: "facts" }, rows.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+  html(
+    "dl",
+    { class: "facts" },
+    rows.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+  );
 
 /** A group of buttons of which one is pressed. */
 export class Choice {
@@ -57,7 +61,10 @@ export class Choice {
   offer(values) {
     if (String(values) === String(this.offered)) return;
     this.offered = values;
-    fill(this.element, values.map((value) => html("button", { value }, value)));
+    fill(
+      this.element,
+      values.map((value) => html("button", { value }, value)),
+    );
     this.choose(values.includes(this.value) ? this.value : values[0]);
   }
 }

@@ -6,7 +6,14 @@ import { $, fill, html, ruleSides, write } from "./dom.js";
 import { counted, moment, percent, whole, words } from "./format.js";
 import { showRule } from "./rules.js";
 
-const COLOURS = { appeared: "good", strengthened: "good", weakened: "warn", disappeared: "bad", error_rise: "bad", cut: "warn" };
+const COLOURS = {
+  appeared: "good",
+  strengthened: "good",
+  weakened: "warn",
+  disappeared: "bad",
+  error_rise: "bad",
+  cut: "warn",
+};
 
 function feed(id, entries, about, nothing) {
   fill($(`#${id} .feed`), entries.length ? entries.toReversed() : html("li", { class: "empty" }, nothing));

@@ -22,5 +22,10 @@ export function drawFlow(span) {
   tile("lag", whole(lag), backlog, over("lag"), behind > 60 ? "warn" : "accent");
   const spread = p50 == null ? "no recent predictions" : `p99; median ${duration(p50)}`;
   tile("latency", duration(p99), spread, over("p99"));
-  tile("events", whole(events), events || lost ? `and ${counted(lost, "dead letter")}` : "waiting for the first", over("events"));
+  tile(
+    "events",
+    whole(events),
+    events || lost ? `and ${counted(lost, "dead letter")}` : "waiting for the first",
+    over("events"),
+  );
 }

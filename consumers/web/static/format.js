@@ -25,7 +25,12 @@ export const words = (name) => name.replaceAll("_", " ");
 
 export function duration(seconds) {
   if (seconds == null) return "–";
-  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+    [1, "s"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [0.001, "ms"];
   return `${figure(Number((seconds / size).toPrecision(2)))} ${unit}`;
 }

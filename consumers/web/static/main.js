@@ -23,17 +23,26 @@ function condition() {
     return totals?.shard === shard ? [pill, colour] : [pill, colour, "Reading the models", "One moment."];
   }
   if (served.length) {
-    return [pill, colour, `Shard ${shard} is not on this worker`, "Choose one of its shards above, or open another worker's page."];
+    return [
+      pill,
+      colour,
+      `Shard ${shard} is not on this worker`,
+      "Choose one of its shards above, or open another worker's page.",
+    ];
   }
-  const standby = "It serves no shard now, and takes one over when another worker stops. The models are on that worker's page.";
+  const standby =
+    "It serves no shard now, and takes one over when another worker stops. The models are on that worker's page.";
   if (ready) return ["Standby", "accent", "This worker is a standby", standby];
   return ["Starting", "warn", "Starting", "It is compiling the learners, joining its group or recovering its state."];
 }
 
 function notice() {
-  if (!state.connected) return state.totals ? "Lost the connection to the service. These figures are old; reconnecting…" : "";
+  if (!state.connected)
+    return state.totals ? "Lost the connection to the service. These figures are old; reconnecting…" : "";
   const unseen = state.totals?.unseen_fields ?? [];
-  return state.worker.problem ?? (unseen.length ? `No event has had these configured fields yet: ${unseen.join(", ")}` : "");
+  return (
+    state.worker.problem ?? (unseen.length ? `No event has had these configured fields yet: ${unseen.join(", ")}` : "")
+  );
 }
 
 function drawShards() {
@@ -42,7 +51,10 @@ function drawShards() {
   select.hidden = !served.length || (offered.length === 1 && !(state.totals?.shards > 1));
   if (select.dataset.offered === `${offered} ${shard}`) return;
   select.dataset.offered = `${offered} ${shard}`;
-  fill(select, offered.map((value) => html("option", { value }, `Shard ${value}`))).value = shard;
+  fill(
+    select,
+    offered.map((value) => html("option", { value }, `Shard ${value}`)),
+  ).value = shard;
 }
 
 function draw(parts) {

@@ -11,7 +11,11 @@ const TRENDS = {
   regressor: [
     "Error",
     "Over recent labels; lower is better",
-    [["mae", "mean absolute", "accent"], ["rmse", "root mean squared", "good"], ["baseline_mae", "of guessing the mean", "dashed warn"]],
+    [
+      ["mae", "mean absolute", "accent"],
+      ["rmse", "root mean squared", "good"],
+      ["baseline_mae", "of guessing the mean", "dashed warn"],
+    ],
   ],
   anomaly: ["Anomaly score", "The mean over recent events", [["mean_score", "score", "accent"]]],
 };
@@ -29,7 +33,8 @@ export function drawModels(seconds) {
   tabs.offer(views.map(({ name }) => name));
   const view = views.find(({ name }) => name === tabs.value);
   const classifies = view.kind === "classifier";
-  const done = "labels" in view ? `${counted(view.labels, "label")} learned` : `${counted(view.scored, "event")} scored`;
+  const done =
+    "labels" in view ? `${counted(view.labels, "label")} learned` : `${counted(view.scored, "event")} scored`;
   write($("#model-about"), `${view.type} · ${done}`);
 
   const panels = {
@@ -56,7 +61,9 @@ export function drawModels(seconds) {
 
 /** One figure of the learner on show, over time. */
 const of = (figure, convert = (value) => value) =>
-  series(span, ({ learners: { [tabs.value]: figures } }) => (figures?.[figure] == null ? null : convert(figures[figure])));
+  series(span, ({ learners: { [tabs.value]: figures } }) =>
+    figures?.[figure] == null ? null : convert(figures[figure]),
+  );
 
 function trend(view) {
   const [title, about, figures] = TRENDS[view.kind];
@@ -94,7 +101,12 @@ function confusion({ classes, class_total: total, class_counts: counts, confusio
   // With many classes the columns have room only for the rows' numbers.
   const few = classes.length <= 4;
   const heading = (k, scope) =>
-    html("th", { scope, title: classes[k] }, !few && `${k + 1} `, (few || scope === "row") && html("bdi", {}, classes[k]));
+    html(
+      "th",
+      { scope, title: classes[k] },
+      !few && `${k + 1} `,
+      (few || scope === "row") && html("bdi", {}, classes[k]),
+    );
   const cell = (count, row, column) => {
     const share = counts[row] ? count / counts[row] : 0;
     const style = { "--share": Math.sqrt(share), "--tint": row === column ? "var(--accent)" : "var(--bad)" };
@@ -106,9 +118,20 @@ function confusion({ classes, class_total: total, class_counts: counts, confusio
     "table",
     { class: few ? "confusion few" : "confusion", style: { "--classes": classes.length } },
     html("tr", {}, axis(""), axis("predicted", classes.length)),
-    html("tr", {}, axis("label"), classes.map((_, column) => heading(column, "col"))),
+    html(
+      "tr",
+      {},
+      axis("label"),
+      classes.map((_, column) => heading(column, "col")),
+    ),
     table.map((counts, row) =>
-      html("tr", {}, heading(row, "row"), counts.map((count, column) => cell(count, row, column)))),
+      html(
+        "tr",
+        {},
+        heading(row, "row"),
+        counts.map((count, column) => cell(count, row, column)),
+      ),
+    ),
   );
   return [about, matrix];
 }
@@ -129,14 +152,19 @@ function decisions({ decisions: account }) {
   return [
     `The cost of ${counted(costed, "decision")} is known`,
     html("h4", {}, "Actions taken"),
-    bars(taken.map(([name, value]) => ({ name, value })), whole),
+    bars(
+      taken.map(([name, value]) => ({ name, value })),
+      whole,
+    ),
     costed > 0 && [html("h4", {}, "Cost of an event"), bars(costs, figure)],
   ];
 }
 
 function lateLabels({ late }) {
   const outcomes = (counts, title) => {
-    const rows = Object.entries(counts).map(([name, value]) => ({ name: words(name), value })).filter(({ value }) => value);
+    const rows = Object.entries(counts)
+      .map(([name, value]) => ({ name: words(name), value }))
+      .filter(({ value }) => value);
     return rows.length > 0 && [html("h4", {}, title), bars(rows, whole)];
   };
   const rows = [
@@ -144,12 +172,23 @@ function lateLabels({ late }) {
     ["Mean delay", duration(late.mean_delay_seconds)],
     ["Share of events kept", percent(late.sample_ratio)],
   ];
-  return ["Joined to their events by id", facts(rows), outcomes(late.labels, "Labels"), outcomes(late.events, "Events")];
+  return [
+    "Joined to their events by id",
+    facts(rows),
+    outcomes(late.labels, "Labels"),
+    outcomes(late.events, "Events"),
+  ];
 }
 
 function outliers({ highest, flagged }) {
-  const rows = highest.map(({ id, seq, score }) => ({ name: id == null ? `record ${seq}` : JSON.stringify(id), value: score }));
-  return [`Of recent events, by id${flagged == null ? "" : `; ${whole(flagged)} flagged in all`}`, rows.length ? bars(rows, figure) : empty("No scores yet")];
+  const rows = highest.map(({ id, seq, score }) => ({
+    name: id == null ? `record ${seq}` : JSON.stringify(id),
+    value: score,
+  }));
+  return [
+    `Of recent events, by id${flagged == null ? "" : `; ${whole(flagged)} flagged in all`}`,
+    rows.length ? bars(rows, figure) : empty("No scores yet"),
+  ];
 }
 
 function failures({ failures: count, last_error: error }) {

@@ -11,22 +11,32 @@ let drawn;
 export const isNetwork = (view) => "network" in view;
 
 function about({ variables, variable_total: total, edges, mean_surprise: surprise }) {
-  const nodes = total > variables.length ? `The ${variables.length} most connected of ${whole(total)} variables` : counted(total, "variable");
+  const nodes =
+    total > variables.length
+      ? `The ${variables.length} most connected of ${whole(total)} variables`
+      : counted(total, "variable");
   const fit = surprise == null ? "" : `; mean surprise ${figure(surprise)} nats`;
   return `${nodes} and ${counted(edges.length, "edge")}${fit}`;
 }
 
 export function drawNetworks() {
   const [views, holder] = [learners().filter(isNetwork), $("#networks .cards")];
-  const shape = JSON.stringify([innerWidth, views.map(({ name, network }) => [name, network.variables, network.edges])]);
+  const shape = JSON.stringify([
+    innerWidth,
+    views.map(({ name, network }) => [name, network.variables, network.edges]),
+  ]);
   if (shape !== drawn) {
     const header = (name) => html("header", {}, html("h3", {}, name), html("p"));
-    fill(holder, views.map(({ name }) => html("article", { class: "card wide" }, header(name), html("div", { class: "graph" }))));
+    fill(
+      holder,
+      views.map(({ name }) => html("article", { class: "card wide" }, header(name), html("div", { class: "graph" }))),
+    );
   }
   views.forEach(({ network }, index) => {
     const [card, plot] = [holder.children[index], $(".graph", holder.children[index])];
     write($("header p", card), about(network));
-    if (shape !== drawn) fill(plot, network.variables.length ? graph(network, plot.clientWidth) : empty("No variables yet"));
+    if (shape !== drawn)
+      fill(plot, network.variables.length ? graph(network, plot.clientWidth) : empty("No variables yet"));
   });
   drawn = shape;
 }
@@ -65,7 +75,8 @@ function shortened(name) {
 /** Stack a column around y = 0, each node near the mean of its neighbours, which leaves few crossings. */
 function stack(column, side) {
   const room = (node) => (node.text === undefined ? SLOT_HEIGHT : NODE_HEIGHT + NODE_GAP);
-  const pull = (node) => (node[side].length ? node[side].reduce((sum, { y }) => sum + y, 0) / node[side].length : node.y ?? 0);
+  const pull = (node) =>
+    node[side].length ? node[side].reduce((sum, { y }) => sum + y, 0) / node[side].length : (node.y ?? 0);
   const height = column.reduce((sum, node) => sum + room(node), 0);
   let top = -height / 2;
   for (const node of column.sort((a, b) => pull(a) - pull(b))) {
@@ -79,7 +90,8 @@ function graph({ variables, edges, targets }, room) {
   const [columns, routes] = arrange(variables, edges);
   let height = 0;
   for (const side of ["before", "after", "before", "after", "before"]) {
-    for (const column of side === "before" ? columns : columns.toReversed()) height = Math.max(height, stack(column, side));
+    for (const column of side === "before" ? columns : columns.toReversed())
+      height = Math.max(height, stack(column, side));
   }
   const widths = columns.map((column) => 20 + 7.5 * Math.max(...column.map(({ text = "" }) => text.length)));
   const taken = widths.reduce((sum, width) => sum + width, 2);
@@ -94,7 +106,11 @@ function graph({ variables, edges, targets }, room) {
     });
     const [{ name, depth, y }] = route;
     const d = `M${lefts[depth] + widths[depth]},${y}${steps.join("")}`;
-    return svg("path", { class: "edge", d, "marker-end": "url(#arrow)" }, svg("title", {}, `${name} → ${route.at(-1).name}`));
+    return svg(
+      "path",
+      { class: "edge", d, "marker-end": "url(#arrow)" },
+      svg("title", {}, `${name} → ${route.at(-1).name}`),
+    );
   };
   const box = ({ name, text, depth, y }) =>
     svg(
@@ -104,13 +120,24 @@ function graph({ variables, edges, targets }, room) {
       svg("rect", { x: lefts[depth], y: y - NODE_HEIGHT / 2, width: widths[depth], height: NODE_HEIGHT, rx: 8 }),
       svg("text", { x: lefts[depth] + widths[depth] / 2, y }, text),
     );
-  const tip = { id: "arrow", markerWidth: 6, markerHeight: 6, refX: 0.5, refY: 3, orient: "auto", markerUnits: "userSpaceOnUse" };
+  const tip = {
+    id: "arrow",
+    markerWidth: 6,
+    markerHeight: 6,
+    refX: 0.5,
+    refY: 3,
+    orient: "auto",
+    markerUnits: "userSpaceOnUse",
+  };
   const width = taken + gap * (columns.length - 1);
   return svg(
     "svg",
     { width, height, viewBox: `0 ${-height / 2} ${width} ${height}`, role: "img", "aria-label": "The network's graph" },
     svg("marker", tip, svg("path", { d: "M0,0L6,3L0,6Z" })),
     routes.map(edge),
-    columns.flat().filter((node) => "name" in node).map(box),
+    columns
+      .flat()
+      .filter((node) => "name" in node)
+      .map(box),
   );
 }

@@ -19,7 +19,9 @@ export const isMiner = (view) => "rule_count" in view;
 const miner = () => state.learners.get(tabs.value);
 
 export function drawRules() {
-  const names = learners().filter(isMiner).map(({ name }) => name);
+  const names = learners()
+    .filter(isMiner)
+    .map(({ name }) => name);
   if (!names.length) return;
   tabs.offer(names);
   const { rule_count: count, baskets, cut, effective_support: support } = miner();
@@ -58,7 +60,10 @@ function steps(rule, part) {
   const points = [...rule.history, [state.points.at(-1).time, rule.support, rule.confidence]];
   return points.flatMap((point, index) => {
     const until = Math.max(points[index + 1]?.[0] ?? 0, point[0]);
-    return [[point[0], point[part]], [until, point[part]]];
+    return [
+      [point[0], point[part]],
+      [until, point[part]],
+    ];
   });
 }
 
@@ -86,7 +91,10 @@ const details = html("tr", { class: "opened" }, html("td", { colspan: 6 }, story
 function drawDetails(rule) {
   const conviction = rule.conviction == null ? "infinite" : figure(rule.conviction);
   const left = counted(rule.antecedent_count, "basket");
-  write(story, `${whole(rule.count)} of the ${left} with the left side also have the right. Conviction: ${conviction}.`);
+  write(
+    story,
+    `${whole(rule.count)} of the ${left} with the left side also have the right. Conviction: ${conviction}.`,
+  );
   const series = [
     { name: "confidence", kind: "accent", points: steps(rule, CONFIDENCE) },
     { name: "support", kind: "good", points: steps(rule, SUPPORT) },
@@ -97,16 +105,24 @@ function drawDetails(rule) {
 function drawTable() {
   const { total, rules, query } = found;
   const focused = document.activeElement.dataset.rule;
-  const body = fill($("#rules tbody"), rules.map((rule) => [row(rule), rule.id === opened && details]));
+  const body = fill(
+    $("#rules tbody"),
+    rules.map((rule) => [row(rule), rule.id === opened && details]),
+  );
   [...body.querySelectorAll("button")].find(({ dataset }) => dataset.rule === focused)?.focus({ preventScroll: true });
   rules.filter(({ id }) => id === opened).forEach(drawDetails);
   for (const button of document.querySelectorAll("#rules th button")) {
     button.parentElement.ariaSort = button.value === query.sort ? `${query.order}ending` : null;
   }
-  const none = miner().slides ? "No rule reaches the thresholds at present." : "The first rules come after the first slide.";
+  const none = miner().slides
+    ? "No rule reaches the thresholds at present."
+    : "The first rules come after the first slide.";
   write($("#no-rules"), query.q.trim() ? "No rule that holds at present matches this search." : none);
   $("#no-rules").hidden = total > 0;
-  write($("#rule-range"), total ? `${whole(query.offset + 1)} to ${whole(query.offset + rules.length)} of ${whole(total)}` : "");
+  write(
+    $("#rule-range"),
+    total ? `${whole(query.offset + 1)} to ${whole(query.offset + rules.length)} of ${whole(total)}` : "",
+  );
   $("#rules-back").disabled = !query.offset;
   $("#rules-on").disabled = query.offset + PAGE >= total;
 }

@@ -16,10 +16,17 @@ function shares(table) {
 
 function answerCard([name, answer]) {
   const { prediction, probabilities = {}, action, risks, note, reasons = [], posteriors = {}, error, ...rest } = answer;
-  const text = (value) => (typeof value === "number" ? figure(value) : typeof value === "string" ? value : JSON.stringify(value));
+  const text = (value) =>
+    typeof value === "number" ? figure(value) : typeof value === "string" ? value : JSON.stringify(value);
   const pushes = reasons.map(({ field, push }) => ({ name: field, value: push, kind: push < 0 ? "warn" : "accent" }));
-  const losses = Object.entries(risks ?? {}).map(([name, value]) => ({ name, value, kind: name === action ? "good" : "faint" }));
-  const others = Object.entries(rest).filter(([, value]) => value != null).map(([key, value]) => [words(key), text(value)]);
+  const losses = Object.entries(risks ?? {}).map(([name, value]) => ({
+    name,
+    value,
+    kind: name === action ? "good" : "faint",
+  }));
+  const others = Object.entries(rest)
+    .filter(([, value]) => value != null)
+    .map(([key, value]) => [words(key), text(value)]);
   const { type, label } = state.learners.get(name) ?? {};
   const verdict = html(
     "p",
@@ -37,7 +44,9 @@ function answerCard([name, answer]) {
     Object.keys(probabilities).length > 0 && section("Probabilities", shares(probabilities)),
     losses.length > 0 && section("Expected loss of each action", bars(losses, figure)),
     pushes.length > 0 && section(`Why: log odds for ${reasons[0].class}`, bars(pushes, signed)),
-    Object.entries(posteriors).map(([variable, table]) => section(`${variable}, given the other fields`, shares(table))),
+    Object.entries(posteriors).map(([variable, table]) =>
+      section(`${variable}, given the other fields`, shares(table)),
+    ),
     others.length > 0 && section("Also", facts(others)),
   );
 }
