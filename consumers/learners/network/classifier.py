@@ -84,7 +84,8 @@ class NetworkClassifier:
         if y is None:
             return {}
         flat = flatten(x)
-        names = [name for name in self._source.net.variables if name in flat]
+        fields = (name if name in flat else name.partition("[")[0] for name in self._source.net.variables)
+        names = [name for name in dict.fromkeys(fields) if name in flat]
         chances = self._predict([flat, *({**flat, name: None} for name in names)])[:, self.classes.index(y)]
         odds = np.log((chances + _TINY) / (np.maximum(1 - chances, 0) + _TINY))
         pushes = zip(names, (odds[0] - odds[1:]).tolist(), strict=True)
@@ -130,6 +131,7 @@ class NetworkClassifierLearner(ClassifierLearner):
             if stretch.change:
                 results.alerts.append(self._report.alert(self, steps.seqs[end - 1], stretch.change))
             start = end
+        self._report.count_unreadable(self.model, batch.features[steps.rows])
         return scores
 
     def try_event(self, event: dict[str, Any], features: dict[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,7 @@ class NetworkLearner(Learner):
             report.count(stretch)
             if stretch.change:
                 results.alerts.append(report.alert(self, batch.seqs[stretch.rows.stop - 1], stretch.change))
+        report.count_unreadable(self.model, batch.features)
         return results
 
     def _named(self) -> Iterable[str]:

@@ -1,5 +1,7 @@
 """What a network publishes: members of its records, alerts, metrics and its picture on the live page."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -8,12 +10,14 @@ import numpy as np
 import orjson
 
 from consumers.learners.base import Learner
+from consumers.learners.classifier_report import MAX_FIELDS_NAMED, UNREADABLE
 from consumers.learners.prediction_records import Fields
 from consumers.metrics.samples import Metric, Sample
+from consumers.pipeline.paths import column
 from consumers.records import Message
 from stream_nb.bayes.network.answers import Stretch, StructureChange
 from stream_nb.bayes.network.bayes_net import BayesNet
-from stream_nb.bayes.network.variables import state_name
+from stream_nb.bayes.network.variables import Variable, state_name
 from stream_nb.features.lean import Array
 
 VARIABLES = Metric("network_variables", "gauge", "Variables in the network.")
@@ -32,9 +36,10 @@ class Report:
         self._query = list(dict.fromkeys(query))
         self._answers = dict.fromkeys(("exact", "sampled", "impossible"), 0)
         self._changes, self._surprise = 0, 0.0
+        self._unreadable: Counter[str] = Counter()
 
     def members(self, stretch: Stretch, rows: Array | slice = slice(None)) -> dict[str, list[bytes]]:
-        """The JSON of each member, for these rows of a stretch whose first targets are the `query`."""
+        """The JSON of each member, for these rows of a stretch whose targets are the `query` and any label."""
         surprise, errors = stretch.surprise[rows], stretch.errors[rows]
         posteriors = Fields()
         for name, states, table in zip(self._query, stretch.states, stretch.posteriors, strict=False):
@@ -44,7 +49,9 @@ class Report:
         sampled = [b"null"] * len(surprise)
         for row in np.flatnonzero(errors.any(axis=1)).tolist():
             each = dict(zip(self._query, errors[row].tolist(), strict=False))
-            sampled[row] = orjson.dumps({"posteriors": each, "surprise": errors[row, -1].item()})
+            *_, of_label, of_surprise = [0.0, *errors[row].tolist()]
+            label = {"probabilities": of_label} if len(stretch.states) > len(self._query) else {}
+            sampled[row] = orjson.dumps({**label, "posteriors": each, "surprise": of_surprise})
         return {
             **({"posteriors": list(map(template.__mod__, gaps))} if self._query else {}),
             "surprise": list(Fields().add_numbers("", surprise + 0.0).columns[0]),
@@ -58,6 +65,14 @@ class Report:
         self._answers["sampled"] += sampled
         self._answers["impossible"] += int((~possible).sum())
         self._surprise += max(float(surprise[possible].sum()), 0.0)
+
+    def count_unreadable(self, net: BayesNet, events: list[dict[str, Any]]) -> None:
+        for name in net.numeric:
+            if str in set(map(type, values := column(events, name))):
+                reader = Variable(name, "number")
+                self._unreadable[name] += sum(
+                    type(v) is str and bool(v.strip()) and math.isnan(reader[v]) for v in values
+                )
 
     def alert(self, learner: Learner, seq: int, change: StructureChange) -> Message:
         self._changes += change.settled
@@ -84,6 +99,9 @@ class Report:
         yield EDGES.of(len(net.edges))
         yield CHANGES.of(self._changes)
         yield SURPRISE.of(self._surprise)
+        yield from (
+            UNREADABLE.of(n, field=name) for name, n in self._unreadable.most_common(MAX_FIELDS_NAMED) if n
+        )
         yield from (ANSWERS.of(count, result=result) for result, count in self._answers.items())
 
     def view(self, net: BayesNet) -> dict[str, Any]:

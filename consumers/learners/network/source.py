@@ -40,10 +40,8 @@ class NetworkSource:
     def replace(self, net: Any) -> None:
         if not isinstance(net, BayesNet):
             raise UserError(f"this learner is a BayesNet, not a {type(net).__name__}")
-        if not net.settings.learns_structure:
-            for name in self.options.query:
-                if name not in net.variables:
-                    raise UserError(f"`query` names {name}, which is not a variable of the network")
-        if self.options.label not in (None, *net.variables):
-            raise UserError(f"the label {self.options.label} is not a variable of the network")
+        try:
+            net.require(filter(None, [self.options.label, *self.options.query]))
+        except ValueError as error:
+            raise UserError(str(error)) from None
         self._net = net

@@ -140,7 +140,7 @@ class BayesNet(Stored):
         check_strength(strength)
         self._model.define(definition, strength)
         if self.settings.label is not None:
-            self._model.node(self.settings.label)
+            self.require(self.settings.label)
         schedule_search(self._model)
         self._stream = Stream(self._model)
 
@@ -167,6 +167,11 @@ class BayesNet(Stored):
         """The number of events learned."""
         return self._model.learned
 
+    @property
+    def numeric(self) -> list[str]:
+        """The variables whose states are bins."""
+        return [variable.name for variable in self._model.variables if variable.kind == "number"]
+
     def states(self, variable: str) -> list[Any]:
         return list(self._model.variables[self._model.node(variable)].states)
 
@@ -190,6 +195,16 @@ class BayesNet(Stored):
         """
         with self._lock:
             self._model.set_table(variable, table, strength)
+
+    def require(self, variables: Names) -> None:
+        """Make these fields variables of a learned structure now. A given structure must have them already."""
+        with self._lock:
+            lacking = [name for name in dict.fromkeys(_names(variables)) if name not in self._model.nodes]
+            if lacking and self.settings.learns_structure:
+                self._model.extend(lacking)
+                self._stream = Stream(self._model)
+            elif lacking:
+                self._model.node(lacking[0])
 
     def learn_one(self, x: Event, w: float = 1.0) -> StructureChange | None:
         """Count the event `w` times in each table whose variables it holds. Returns any change of structure."""

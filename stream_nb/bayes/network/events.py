@@ -1,15 +1,17 @@
 """Reading events into rows."""
 
 from collections.abc import Mapping
+from itertools import filterfalse
 from operator import getitem
 from typing import Any
 
 from stream_nb.bayes.network.arrays import UNSEEN
 from stream_nb.bayes.network.settings import Settings
-from stream_nb.bayes.network.variables import LONGEST_NAME, Variable, as_state
+from stream_nb.bayes.network.variables import Variable, as_state, state_name
 from stream_nb.features.packing import Event
 
 _DEEPEST = 32
+_LISTS = (list, tuple, set, frozenset)
 _PLAIN = frozenset({str, int, float, bool, list, type(None)})
 
 
@@ -32,8 +34,13 @@ class EventReader:
     def __init__(self, variables: list[Variable], settings: Settings) -> None:
         self._variables, self._settings = variables, settings
         self._names = [variable.name for variable in variables]
-        self._nested = any("." in name for name in self._names)
+        self._members: dict[str, list[str]] = {}
+        for name in filter(_is_member, self._names):
+            self._members.setdefault(name.partition("[")[0], []).append(name)
+        self._nested = bool(self._members) or any("." in name for name in self._names)
         self._room = settings.max_variables - len(variables) if settings.learns_structure else 0
+        # Tags can be endless, and must not crowd out the fields.
+        self._member_room = max(settings.max_variables // 2 - sum(map(len, self._members.values())), 0)
         self._familiar = {*self._names, *settings.exclude}
 
     def read(self, x: Event) -> tuple[list[float], bool]:
@@ -48,22 +55,43 @@ class EventReader:
                 return row, UNSEEN in row
             except TypeError:  # a list or an object
                 pass
-        x = flatten(x)
+        x = self.fields(x)
         row = list(map(Variable.read, self._variables, map(x.get, self._names)))
         return row, UNSEEN in row or bool(self.newcomers(x))
 
-    def newcomers(self, flat: dict[str, Any]) -> list[str]:
-        """The fields of a flattened event that should become variables."""
+    def fields(self, x: Event) -> dict[str, Any]:
+        """The flattened event, with a list of tags as `tags[red]: true` and a vector as `vector[0]: 0.5`."""
+        flat = flatten(x)
+        for name in sorted(name for name, value in flat.items() if isinstance(value, _LISTS)):
+            items = list(map(as_state, flat.pop(name)))
+            if float in map(type, items):
+                members = {f"{name}[{place}]": item for place, item in enumerate(items)}
+            else:
+                members = dict.fromkeys(self._members.get(name, ()), False)
+                members |= {f"{name}[{state_name(item)}]": True for item in items if item is not None}
+            flat = members | flat
+        return flat
+
+    def newcomers(self, fields: dict[str, Any]) -> list[str]:
+        """Those of an event's `fields` that should become variables."""
         if self._room <= 0:
             return []
-        names = flat.keys() - self._familiar
-        return sorted(n for n in names if self._allowed(n) and as_state(flat[n]) is not None)[: self._room]
+        names = [name for name in fields.keys() - self._familiar if self._member_room or not _is_member(name)]
+        names = sorted(name for name in names if as_state(fields[name]) is not None and self._allowed(name))
+        members = list(filter(_is_member, names))[: self._member_room]
+        return [*filterfalse(_is_member, names), *members][: self._room]
 
     def _allowed(self, name: str) -> bool:
         def under(paths: list[str]) -> bool:
-            return any(name == path or name.startswith(path + ".") for path in paths)
+            return any(name == path or name.startswith((path + ".", path + "[")) for path in paths)
 
         include = self._settings.include
-        if (include is not None and not under(include)) or under(self._settings.exclude):
-            return False
-        return len(name) <= LONGEST_NAME and as_state(name) == name
+        return (
+            (include is None or under(include))
+            and not under(self._settings.exclude)
+            and as_state(name) == name
+        )
+
+
+def _is_member(name: str) -> bool:
+    return name.endswith("]")

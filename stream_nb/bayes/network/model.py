@@ -1,5 +1,6 @@
 """Everything that a network has learned, and the changes of shape that kernels leave to Python."""
 
+import logging
 import math
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from stream_nb.bayes.network import bins
 from stream_nb.bayes.network.arrays import MISSING, PROGRESS, UNSEEN, Net
 from stream_nb.bayes.network.definition import Definition, Table, read_table
-from stream_nb.bayes.network.events import EventReader, flatten
+from stream_nb.bayes.network.events import EventReader
 from stream_nb.bayes.network.inference import Inference
 from stream_nb.bayes.network.settings import HEAVIEST, Settings
 from stream_nb.bayes.network.tables import Tables
@@ -24,6 +25,7 @@ MOST_CLASSES = 256
 
 _MOST_EXACT_NUMBERS = 16
 _FEWEST_FOR_IDENTIFIER = 200
+_log = logging.getLogger(__name__)
 
 
 class Model:
@@ -131,13 +133,21 @@ class Model:
         self.progress["strength"] = max(self.progress["strength"][0], strength)
         self.reshaped()
 
+    def extend(self, names: list[str]) -> None:
+        """Add variables to a learned structure, whose first variable is the label if it has one."""
+        self._add_variables(names)
+        self.tables.add([(0,) if self.settings.structure == "tan" else ()] * len(names), [1] * len(names))
+
     def admit(self, x: Event) -> None:
         """Add the event's new variables and states, as far as there is room."""
-        flat = flatten(x)
+        flat = self.reader.fields(x)
         if names := self.reader.newcomers(flat):
-            self._add_variables(names)
-            # The label is always the first variable of a learned structure.
-            self.tables.add([(0,) if self.settings.structure == "tan" else ()] * len(names), [1] * len(names))
+            self.extend(names)
+            if len(self.variables) >= self.settings.max_variables:
+                _log.warning(
+                    "The network has its %d variables (max_variables), and takes no further field.",
+                    len(self.variables),
+                )
         for node, variable in enumerate(self.variables):
             value = flat.get(variable.name)
             if variable.read(value) == UNSEEN:

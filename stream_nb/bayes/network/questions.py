@@ -10,7 +10,6 @@ import numpy as np
 from stream_nb.bayes.network import bins
 from stream_nb.bayes.network.answers import Estimate, Explanation, ImpossibleEvidence, Posterior, Samples
 from stream_nb.bayes.network.arrays import BEST, DRAWS, EVIDENCE, IMPOSSIBLE, POSTERIOR, TOO_LARGE, UNSEEN
-from stream_nb.bayes.network.events import flatten
 from stream_nb.bayes.network.inference import Inference, importance
 from stream_nb.bayes.network.model import Model, listed
 from stream_nb.bayes.network.variables import as_state
@@ -27,7 +26,7 @@ def _entry(model: Model, node: int, value: Any) -> float:
     if variable.kind == "number" and isinstance(value, str) and value in variable.states:
         return float(bins.examples(model.edges[node])[variable.states.index(value)])
     entry = variable.read(value)
-    if math.isfinite(entry) or (as_state(value) is None and not isinstance(value, list | tuple | set)):
+    if math.isfinite(entry) or as_state(value) is None:
         return entry
     raise ImpossibleEvidence(
         f"{variable.name!r} has no state {value!r}, so that has probability zero; it has {listed(variable.states)}"
@@ -44,9 +43,9 @@ def _pose(model: Model, evidence: Evidence, do: Evidence) -> Inference:
             entry = variables[node][value]
             values[node] = entry if entry < UNSEEN else _entry(model, node, value)
     except (KeyError, TypeError):
-        for name, value in flatten(evidence or {}).items():
+        for name, value in model.reader.fields(evidence or {}).items():
             values[model.node(name)] = _entry(model, model.node(name), value)
-    for name, value in flatten(do).items() if do else ():
+    for name, value in model.reader.fields(do).items() if do else ():
         node = model.node(name)
         if math.isfinite(entry := _entry(model, node, value)):
             if math.isfinite(values[node]) and values[node] != entry:

@@ -20,20 +20,21 @@ class Search:
     """Edges are priced by the Bayesian information criterion.
 
     A `cautious` search keeps chance from changing the structure: an edge stays while it is worth one nat for
-    each of its parameters, and a new one must pass its price by the root of the number of events.
+    each of its parameters, and a new one must pass its price by more than sampling could explain.
     """
 
     def __init__(self, scores: Scores, current: Graph, cautious: bool) -> None:
         self._scores, self._current, self._cautious = scores, current, cautious
         self._count = len(current)
         self._price = math.log(max(scores.events, 8)) / 2
-        self._margin = math.sqrt(scores.events) if cautious else 0.0
+        self._margin = math.sqrt(scores.events)
         self._columns: dict[tuple[int, frozenset[int]], Array] = {}
 
     def _worth(self, likelihood: float, freedom: float, present: bool) -> float:
         if present and self._cautious:
             return likelihood - freedom
-        return likelihood - self._price * freedom - self._margin
+        noise = self._margin + 3 * math.sqrt(abs(likelihood)) if self._cautious else 0.0
+        return likelihood - self._price * freedom - noise
 
     def tree(self, label: int | None, spanning: bool) -> Graph:
         """The tree of most mutual information given the label: `spanning`, or only its edges that are worth having."""

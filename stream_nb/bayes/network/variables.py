@@ -13,8 +13,8 @@ from stream_nb.features.strings import WHOLE, read_number
 from stream_nb.storage import State
 
 OTHER = "(other)"
-LONGEST_NAME = 256
 
+_LONGEST_NAME = 256
 _TRUTHS = {"true": True, "false": False}
 
 
@@ -79,7 +79,7 @@ def as_state(value: Any) -> Any:
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple | Set | Mapping | np.ndarray):
         return None
-    text = str(value)[:LONGEST_NAME]
+    text = str(value)[:_LONGEST_NAME]
     return text.encode(errors="replace").decode() if text.strip() else None
 
 

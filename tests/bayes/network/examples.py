@@ -110,5 +110,6 @@ def mixed_events(count, seed=0, flip_at=math.inf):
             "amount": chance.gauss(3 * b, 1) if chance.random() < 0.95 else "n/a",
             "geo": {"zone": chance.randrange(3) + 2 * b, "hour": chance.randrange(24)},
             "key": f"k{n}",
+            "tags": chance.sample("pq", chance.randrange(3)),
         }
         yield {name: value for name, value in event.items() if chance.random() < 0.95}

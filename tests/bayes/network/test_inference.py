@@ -167,7 +167,7 @@ def test_asking_changes_nothing():
         (("frod",), "no variable 'frod'; it has 'fraud'"),
         (("fraud", {"petrol": "yes"}), "no variable 'petrol'"),
         (("fraud", {"gas": "yse"}), "no state 'yse'.*'yes', 'no'"),
-        (("fraud", {"gas": ["yes"]}), "no state"),
+        (("fraud", {"gas": ["yes"]}), "no variable"),
         ((["gas", "gas"],), "each once"),
         (("fraud", {"gas": "yes"}, {"gas": "no"}), "probability zero"),
     ],

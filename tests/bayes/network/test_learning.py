@@ -129,6 +129,17 @@ def test_states_stop_growing_where_the_tables_would_pass_their_memory():
     assert sum(net.query("y", {"a": "s1"}).values()) == pytest.approx(1)
 
 
+def test_tags_and_vectors_are_variables_and_leave_room_for_fields():
+    net = BayesNet(label="y", max_variables=10)
+    net.learn_many(
+        {"y": n % 2, "tags": ["gift"] * (n % 2) + [f"t{n}"] * (n > 5), "v": [n % 2 + 0.5]} for n in range(400)
+    )
+    net.learn_one({"y": 1, "late": "x"})
+    assert net.variables == ["y", "v[0]", "tags[gift]", "tags[t6]", "tags[t7]", "tags[t8]", "late"]
+    assert net.query("y", {"tags[gift]": True})[1] > 0.99 > 0.01 > net.query("y", {"tags": []})[1]
+    assert net.query("y", {"v": [1.5]})[1] > 0.9
+
+
 def test_an_identifier_is_dropped():
     net = BayesNet()
     net.learn_many(mixed_events(400))

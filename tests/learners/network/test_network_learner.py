@@ -119,7 +119,7 @@ def test_a_change_of_structure_is_an_alert_and_a_steady_stream_raises_none(optio
     pipeline = network(window=2000, exclude=["key"], **options)
     events = mixed_events(40_000, flip_at=10_000)
     steady, changed = (
-        parsed(a[2] for a in pipeline.process(records(islice(events, n))).alerts) for n in (10_000, 4000)
+        parsed(a[2] for a in pipeline.process(records(islice(events, n))).alerts) for n in (10_000, 6000)
     )
     assert {alert["kind"] for alert in steady} == {"structure_learned"}
     changes = [alert for alert in changed if alert["kind"] == "structure_changed"]
@@ -139,6 +139,18 @@ def test_with_a_label_it_classifies_decides_and_explains():
     assert view["kind"] == "classifier"
     assert ["c", "a"] in view["network"]["edges"]
     assert pipeline.try_event({"a": "x"})["net"]["prediction"] == "hi"
+
+
+def test_a_queried_field_is_a_variable_however_many_others_there_are():
+    found = answers(network(query="z", max_variables=3), [dict.fromkeys("abcdz", "x")] * 2)
+    assert found[1]["posteriors"] == {"z": {"x": 1}}
+
+
+@pytest.mark.parametrize("options", [{}, {"label": "c"}])
+def test_what_is_not_a_number_in_a_numeric_field_is_counted(options):
+    pipeline = network(**options)
+    answers(pipeline, [{"c": 1, "amount": value} for value in (0.5, "n/a", "310", "", None, "n/a")])
+    assert metric(pipeline, "unreadable_values", field="amount") == 2
 
 
 def test_the_label_is_never_evidence(bif):
@@ -194,7 +206,7 @@ def test_a_model_from_elsewhere_is_adopted(options):
     [
         ({"edges": ["a -> b", "b -> a"]}, "cycle: . -> . -> ."),
         ({"edges": ["a -> b"], "structure": "graph"}, "one of"),
-        ({"edges": ["a -> b"], "query": "c"}, "`query` names c"),
+        ({"edges": ["a -> b"], "query": "c"}, "no variable 'c'"),
         ({"edges": ["a -> b"], "label": "c"}, "no variable 'c'"),
         ({"structure": "tan"}, "needs a `label`"),
         ({"tables": {"a": {"x": 0.5, "y": 0.4}}}, "sums to 0.9"),
