@@ -59,6 +59,18 @@ def test_real_tables_give_the_predictions_of_their_json_twins(run, tmp_path, nam
     assert predictions(tmp_path)[:3000] == expected
 
 
+def test_the_letter_case_of_a_header_changes_no_prediction(run, tmp_path):
+    rows = "".join(
+        "{order_id},{amount},{payment},{hour},{fraud}\n".format_map(each) for each in islice(orders(), 300)
+    )
+    results = []
+    for header in ("order_id,amount,payment,hour,fraud\n", "Order ID,AMOUNT, Payment ,Hour,FRAUD\n"):
+        (tmp_path / "a.csv").write_text(header + rows)
+        run(tmp_path / "a.csv", learners={"risk": {"label": "fraud"}})
+        results.append(predictions(tmp_path))
+    assert results[0] == results[1]
+
+
 def test_a_field_is_excluded_however_its_column_is_spelt(run, tmp_path):
     learners = {"risk": {**RISK["risk"], "exclude": ["charge_back"]}}
     results = []
