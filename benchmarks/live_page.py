@@ -1,6 +1,6 @@
 """What five open pages and a scrape each second cost a saturated pipeline, and what /api/predict costs.
 
-The pages are played by another process, which makes a browser's requests and draws nothing.
+The pages are played by another process, which makes a browser's requests and draws nothing. One searches.
 """
 
 import http.client
@@ -57,9 +57,10 @@ def watch(url, done):
             done.value += 1
             time.sleep(seconds)
 
-    for _ in range(PAGES):
+    for search in ["&q=milk&sort=lift"] + [""] * (PAGES - 1):
+        table = f"/api/rules?learner=baskets&limit=10&history=true{search}"
         threading.Thread(target=lambda: sum(1 for _ in urllib.request.urlopen(f"{url}/api/stream"))).start()
-        threading.Thread(target=poll, args=("/api/rules?learner=baskets&limit=10&history=true", 2.5)).start()
+        threading.Thread(target=poll, args=(table, 2.5)).start()
     poll("/metrics", 1)
 
 

@@ -131,7 +131,7 @@ export function calibrationChart(bins, width, height = 210) {
 export function bars(rows, format, full = 0) {
   const values = rows.map(({ value }) => value ?? 0);
   const place = scale(Math.min(0, ...values), Math.max(full, ...values), 0, 100);
-  const row = ({ name, value, kind = "accent" }, index) => {
+  const row = ({ name, value, kind = value < 0 ? "warn" : "accent" }, index) => {
     const [from, to] = [place(Math.min(values[index], 0)), place(Math.max(values[index], 0))];
     const bar = html("i", { class: kind, style: { "margin-left": `${from}%`, width: `${to - from}%` } });
     return [html("bdi", { title: name }, name), html("span", { class: "track" }, bar), html("b", {}, format(value))];

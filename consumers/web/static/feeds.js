@@ -64,7 +64,7 @@ export function drawAlerts() {
     `${learner}: ${message}`,
   ];
   fill($("#latest-alert"), alerts.slice(-1).map(latest));
-  feed("alerts", alerts.map(alertEntry), `The last ${counted(alerts.length, "alert")}`, "Nothing has changed so far.");
+  feed("alerts", alerts.map(alertEntry), "Newest first", "Nothing has changed so far.");
 }
 
 export function drawDeadLetters() {

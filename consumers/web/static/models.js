@@ -150,7 +150,7 @@ function decisions({ decisions: account }) {
     ...Object.entries(rivals).map(([name, cost]) => ({ name: `always ${name}`, value: cost / costed, kind: "faint" })),
   ];
   return [
-    `The cost of ${counted(costed, "decision")} is known`,
+    `Costs over ${counted(costed, "label")}`,
     html("h4", {}, "Actions taken"),
     bars(
       taken.map(([name, value]) => ({ name, value })),
