@@ -49,9 +49,10 @@ class Report:
         sampled = [b"null"] * len(surprise)
         for row in np.flatnonzero(errors.any(axis=1)).tolist():
             each = dict(zip(self._query, errors[row].tolist(), strict=False))
-            *_, of_label, of_surprise = [0.0, *errors[row].tolist()]
-            label = {"probabilities": of_label} if len(stretch.states) > len(self._query) else {}
-            sampled[row] = orjson.dumps({**label, "posteriors": each, "surprise": of_surprise})
+            label = (
+                {"probabilities": errors[row, -2].item()} if len(stretch.states) > len(self._query) else {}
+            )
+            sampled[row] = orjson.dumps({**label, "posteriors": each, "surprise": errors[row, -1].item()})
         return {
             **({"posteriors": list(map(template.__mod__, gaps))} if self._query else {}),
             "surprise": list(Fields().add_numbers("", surprise + 0.0).columns[0]),

@@ -122,7 +122,7 @@ class Inference:
         inside, spread = np.bincount(cells, weights**2, len(posterior)), float(np.square(weights).sum())
         variance = inside * (1 - posterior) ** 2 + (spread - inside) * posterior**2
         # A state that no sample hit may still have the weight of one sample.
-        return posterior, max(math.sqrt(max(variance.max(), 0.0)), spread)
+        return posterior / posterior.sum(), max(math.sqrt(max(variance.max(), 0.0)), spread)
 
     def estimate_log_mass(self) -> tuple[float, float]:
         """The log probability of the evidence by importance sampling, and its error."""

@@ -170,7 +170,9 @@ class Model:
             variable.stranger = MISSING
             return
         if size >= most or not self._has_room(node, size + 1):
-            state, variable.stranger = OTHER, size - 1.0
+            state, variable.stranger = OTHER, variable.get(OTHER, size - 1.0)
+            if OTHER in variable:
+                return
         variable.add(state)
         self.tables.resize({node: size})
 

@@ -42,10 +42,13 @@ class Tables:
     def cells_with(self, sizes: Mapping[int, int]) -> int:
         """How many cells the tables would have if these variables had these sizes."""
         cells = self._cells
-        for node in self._holding(sizes):
+        for node in self._holding(self._changed(sizes)):
             *above, own = (sizes.get(member, self.sizes[member]) for member in (*self.parents[node], node))
             cells += math.prod(above) * (own + 1) - self._counts[node].size
         return cells
+
+    def _changed(self, sizes: Mapping[int, int]) -> list[int]:
+        return [node for node, size in sizes.items() if size != self.sizes[node]]
 
     def _holding(self, variables: Iterable[int]) -> set[int]:
         """The tables with an axis for any of the variables."""
@@ -85,7 +88,7 @@ class Tables:
 
     def resize(self, sizes: Mapping[int, int]) -> None:
         """Make room for new states."""
-        grown = [node for node, size in sizes.items() if size != self.sizes[node]]
+        grown = self._changed(sizes)
         for node in grown:
             self.sizes[node] = sizes[node]
         for node in self._holding(grown):

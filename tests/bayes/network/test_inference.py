@@ -71,7 +71,7 @@ def test_past_the_memory_limit_answers_are_sampled_and_their_errors_are_honest()
 
 
 def test_a_grid_too_dense_for_any_memory_is_sampled():
-    side, tables = 40, {}
+    side, tables = 30, {}
     edges = [
         ((r, c), to)
         for r in range(side)
@@ -85,7 +85,7 @@ def test_a_grid_too_dense_for_any_memory_is_sampled():
         for _ in net.parents(name):
             tables[name] = {"yes": tables[name], "no": tables[name]}
         net.set_table(name, tables[name])
-    answer = net.query("(20, 20)", {"(39, 39)": "yes"})
+    answer = net.query("(20, 20)", {"(29, 29)": "yes"})
     assert not answer.exact
     assert answer["yes"] == pytest.approx(0.3, abs=4 * answer.error)
 

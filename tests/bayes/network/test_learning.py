@@ -1,6 +1,8 @@
 import copy
 import random
 from collections import Counter
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -157,6 +159,71 @@ def test_nothing_depends_on_batches_field_order_or_saving(options):
             single = loads(dumps(single))
     assert dumps(single) == dumps(whole) == dumps(copy.deepcopy(whole))
     assert list(filter(None, found)) == changes != []
+
+
+ODD_VALUES = [
+    *(
+        0,
+        -0.0,
+        1,
+        1.5,
+        1e200,
+        -1.7e308,
+        1.7e308,
+        5e-324,
+        2**70,
+        10**400,
+        np.inf,
+        np.nan,
+        np.float32(2.5),
+        Decimal("1.5"),
+    ),
+    *(
+        "",
+        "1",
+        "1e999",
+        "007",
+        "(other)",
+        "TRUE",
+        "x" * 999,
+        "\ud800",
+        b"raw",
+        True,
+        False,
+        None,
+        date(2020, 1, 1),
+    ),
+    *([], [1, "a", None], [0.5, [1]], {"b": 1}, {"b": {"c": "x"}}, (1, 2), {1: 2}, np.zeros(2)),
+]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_values_leave_a_network_that_answers_and_is_saved(seed):
+    chance = random.Random(seed)
+    options = [
+        {},
+        {"structure": "graph"},
+        {"label": "a"},
+        {"edges": [("a", "b"), ("a.b", "b"), ("c[1]", "a")]},
+    ][seed % 4]
+    options |= {
+        "window": 40,
+        "alpha": seed % 3,
+        "max_states": chance.choice([2, 5, 256]),
+        "bins": chance.choice([2, 33]),
+    }
+    pools = {name: chance.sample(ODD_VALUES, 12) for name in ("a", "b", "c", "a.b", 7, "")}
+    events = [
+        {name: chance.choice([*pool, chance.randrange(40)]) for name, pool in pools.items()}
+        for _ in range(200)
+    ]
+    whole, single = BayesNet(**options), BayesNet(**options)
+    whole.process_many(events, ["a", "b"])
+    for event in events:
+        single.learn_one(dict(reversed(event.items())))
+    assert dumps(whole) == dumps(loads(dumps(single)))
+    for name in filter(whole.states, whole.variables):
+        assert sum(whole.query(name).values()) == pytest.approx(1)
 
 
 def test_a_network_that_has_learned_nothing_answers_and_is_saved():
