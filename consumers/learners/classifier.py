@@ -98,8 +98,11 @@ class ClassifierLearner(SupervisedLearner):
         Scoreboard().update(schedule, np.zeros((0, 1)), np.zeros((0, 2), np.int64))
         if self._calibrator:
             Calibrator().run(schedule, np.zeros((0, 1)))
-        for part in filter(None, (self._decisions, self._errors)):
+        for part in self._watchers():
             part.warm_up()
+
+    def _watchers(self) -> list[Decisions | ErrorWatch]:
+        return [part for part in (self._decisions, self._errors) if part]
 
     _label_problems = staticmethod(label_problems)
     _read_labels = staticmethod(class_names)
@@ -262,7 +265,7 @@ class ClassifierLearner(SupervisedLearner):
     def metrics(self) -> Iterable[Sample]:
         yield from classifier_metrics(self._model, self.classes, self.scoreboard)
         yield from super().metrics()
-        for part in filter(None, (self._decisions, self._errors)):
+        for part in self._watchers():
             yield from part.metrics()
 
     def view(self) -> dict[str, Any]:
