@@ -18,8 +18,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/stream-nb demo
 
+# More workers than cores, since the Kafka tests mostly wait.
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-slow: .venv/installed-test .venv/installed-bench
 	$(BIN)/pytest -m slow
