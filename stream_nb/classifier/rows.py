@@ -15,6 +15,7 @@ USAGE = record_type(count="i8", limit="i8")
 
 _INDEX_BYTES = 64
 _FEWEST_ROWS = 256
+_FIRST_BYTES = 1 << 17
 _NOTE_EVERY = 7
 
 
@@ -87,7 +88,9 @@ class RowTable:
 
     def _arrange(self, tags: Array, cells: Array, spare: int) -> None:
         limit = self._limit(cells)
-        capacity = min(max(2 * len(tags), len(tags) + spare, _FEWEST_ROWS), limit)
+        capacity = min(
+            max(2 * len(tags), len(tags) + spare, _FIRST_BYTES // cells[0].nbytes, _FEWEST_ROWS), limit
+        )
         usage = np.array([(len(tags), limit)], USAGE)
         index = build_index(tags["key"][1:], capacity)
         self.arrays = Rows(usage, index, resized(tags, capacity), resized(cells, capacity))

@@ -1,22 +1,33 @@
 """Arrays of records, which kernels read by name and storage keeps as plain columns."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from stream_nb.features.lean import Array
 from stream_nb.storage import State, checked_array
 
 Record = Any
 
+_CACHE_LINE = 64
+
 
 def record_type(**columns: Any) -> np.dtype[Any]:
     return np.dtype(list(columns.items()), align=True)
 
 
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
+    """An array that starts on a cache line. A vector that straddles two takes twice as long to load."""
+    size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
 def resized(array: Array, *shape: int) -> Array:
     """A copy whose leading axes are cut, or padded with zeros, to this shape."""
-    result = np.zeros(shape + array.shape[len(shape) :], array.dtype)
+    result = zeros(shape + array.shape[len(shape) :], array.dtype)
     shared = tuple(slice(min(old, new)) for old, new in zip(array.shape, shape, strict=False))
     result[shared] = array[shared]
     return result

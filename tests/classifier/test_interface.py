@@ -77,11 +77,11 @@ def test_the_most_classes(make):
 @every_classifier
 def test_memory_is_bounded_and_new_fields_still_get_in(make):
     model = make(max_fields=64, memory_mb=0.2)
-    for start in range(0, 4000, 1000):
+    for start in range(0, 6000, 1000):
         rows = range(start, start + 1000)
         events = [{f"f{row}": row, "tags": [f"t{row}-{n}" for n in range(9)]} for row in rows]
         model.process_many(events, ["ok" if row % 3 else "fraud" for row in rows])
-        assert len(dumps(model)) < 1_000_000
+        assert len(dumps(model)) < 1_600_000
     events, labels = payments(2000)
     assert hits(model, [x | {f"g{row}": 1} for row, x in enumerate(events)], labels)[1000:].mean() > 0.8
 

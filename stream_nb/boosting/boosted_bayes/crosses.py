@@ -1,4 +1,4 @@
-"""Crosses: random grids over 2, 4 or 6 seats of the panel. One that earns nothing makes way for a new one."""
+"""Crosses: random grids over 2, 3 or 5 seats of the panel. One that earns nothing makes way for a new one."""
 
 import math
 
@@ -7,9 +7,10 @@ from stream_nb.features.hashing import extend, mix, uniform
 from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record, record_type
 
-CROSSES = 24
-SIZES = 3  # cross i has 2 * (1 + i % SIZES) axes
-_MOST_AXES = 2 * SIZES
+MOST_CROSSES = 48
+SIZES = 3  # the crosses take turns at these numbers of axes, each with about this many bins
+_AXES, _BINS = (2, 3, 5), (8.0, 6.0, 3.5)
+_MOST_AXES = max(_AXES)
 CROSS = record_type(
     key="i8",
     axes="i8",
@@ -20,10 +21,17 @@ CROSS = record_type(
     age="i8",
 )
 
+CREDIT_EVERY = 3
 _RENEW_EVERY = 256
 _LONGEST_TRIAL = 1000
 _CREDIT_SPAN = 2000
 _TOURNAMENT = 4
+
+
+@part
+def crosses_in_use(panel: Panel) -> int:
+    count: int = min(SIZES * (panel.seated[0] // 2 + 1), MOST_CROSSES)
+    return count
 
 
 @part
@@ -37,22 +45,29 @@ def cell_of(cross: Record, sitters: Array) -> int:
 
 @part
 def credit_cross(cross: Record, saved: float) -> None:
-    cross.age += 1
-    cross.credit += (saved - cross.credit) * (1 / _CREDIT_SPAN if cross.age > _CREDIT_SPAN else 1 / cross.age)
+    cross.age += CREDIT_EVERY
+    cross.credit += (saved - cross.credit) * CREDIT_EVERY / min(cross.age, _CREDIT_SPAN)
 
 
 @part
 def renew_crosses(crosses: Array, panel: Panel, seated_before: int, tick: int, seed: int) -> int:
-    """Draw them all again when the panel has grown by half, and otherwise the weakest now and then.
+    """Draw them all again when the panel has grown by half; else any that it has just earned, or the weakest.
 
     Returns the size of the panel when they were last all drawn.
     """
+    if panel.seated[0] == 0:
+        return 0
+    crosses = crosses[: crosses_in_use(panel)]
     first, stop = 0, 0
     if 2 * panel.seated[0] > 3 * seated_before:
-        stop, seated_before = CROSSES, panel.seated[0]
+        stop, seated_before = len(crosses), panel.seated[0]
+    elif crosses[-1].axes == 0:
+        stop = len(crosses)
+        while crosses[first].axes:
+            first += 1
     elif tick % _RENEW_EVERY == 0:
         least, trial = math.inf, min(tick // 4, _LONGEST_TRIAL)
-        for place in range(CROSSES):
+        for place in range(len(crosses)):
             if crosses[place].age >= trial and crosses[place].credit < least:
                 first, stop, least = place, place + 1, crosses[place].credit
     for place in range(first, stop):
@@ -66,7 +81,7 @@ def renew_crosses(crosses: Array, panel: Panel, seated_before: int, tick: int, s
 def _good_cross(crosses: Array, key: int) -> int:
     best = ABSENT
     for entrant in range(_TOURNAMENT):
-        place = int(uniform(mix(~key, entrant)) * CROSSES)
+        place = int(uniform(mix(~key, entrant)) * len(crosses))
         if best == ABSENT or crosses[place].credit > crosses[best].credit:
             best = place
     return best
@@ -76,11 +91,12 @@ def _good_cross(crosses: Array, key: int) -> int:
 def _draw(crosses: Array, place: int, parent: int, panel: Panel, key: int) -> None:
     """Take all axes but at least one from `parent`, if that is another cross, and the rest by their weight."""
     cross, seated, taken = crosses[place], panel.seated[0], 0
-    cross.key = (key & 2**56 - 1) * CROSSES + place  # so a cell can tell whether its cross is still there
+    cross.key = (
+        key & 2**56 - 1
+    ) * MOST_CROSSES + place  # so a cell can tell whether its cross is still there
     cross.credit, cross.age = 0.0, 0
-    cross.axes = min(2 * (1 + place % SIZES), seated)
+    cross.axes = min(_AXES[place % SIZES], seated)
     inherited = 0 if parent == place else min(cross.axes - 1, crosses[parent].axes)
-    usual_bins = 8.0 if cross.axes <= 2 else 5.0 if cross.axes <= 4 else 4.0
     for axis in range(cross.axes):
         choice, soonest, draws = 0, math.inf, mix(key, axis)
         if axis < inherited:
@@ -91,4 +107,4 @@ def _draw(crosses: Array, place: int, parent: int, panel: Panel, key: int) -> No
                 choice, soonest = seat, wait
         taken |= 1 << choice
         cross.seats[axis], cross.offsets[axis] = choice, uniform(mix(draws, -1))
-        cross.bins[axis] = usual_bins * math.exp(1.4 * (uniform(mix(draws, -2)) - 0.5))
+        cross.bins[axis] = _BINS[place % SIZES] * math.exp(1.4 * (uniform(mix(draws, -2)) - 0.5))

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from stream_nb.boosting.boosted_bayes.crosses import CROSSES, renew_crosses
+from stream_nb.boosting.boosted_bayes.crosses import MOST_CROSSES, renew_crosses
 from stream_nb.boosting.boosted_bayes.linear import (
     Linear,
     explain_linear,
@@ -40,6 +40,7 @@ from stream_nb.boosting.boosted_bayes.panel import (
     Panel,
     read_panel,
     review_panel,
+    review_stride,
     seat_of,
     weigh_seats,
 )
@@ -54,7 +55,7 @@ from stream_nb.boosting.boosted_bayes.stages import (
     score_stages,
     sweep_cells,
 )
-from stream_nb.boosting.boosted_bayes.vectors import filled, store
+from stream_nb.boosting.boosted_bayes.vectors import TINY, filled, store
 from stream_nb.classifier.rows import lacks_room
 from stream_nb.classifier.steps import run_steps
 from stream_nb.features.binning import EDGES, observe, review_edges
@@ -154,7 +155,7 @@ def _predict(
 
 @part
 def _rows_lacking(model: Ensemble, features: Features) -> int:
-    needed: int = CROSSES + STAGES_PER_VALUE * features.reading[0].values
+    needed: int = MOST_CROSSES + STAGES_PER_VALUE * features.reading[0].values
     return needed if lacks_room(model.stages.rows, needed) or lacks_room(model.network.rows, needed) else 0
 
 
@@ -168,11 +169,11 @@ def _learn(
     model.progress[0].tick += 1
     tick, words = model.progress[0].tick, 0
     for place in range(len(values)):
-        if values[place].kind < TAGS:
+        if values[place].kind >= TAGS:
+            words += 1
+        elif review_stride(tick):
             trait = model.panel.traits[place]
             trait.gain = gain_of(model.stages, trait.stage, label)
-        else:
-            words += 1
     for member in range(GRADED):
         residuals = model.residuals[member]
         softmax(residuals)
@@ -185,9 +186,9 @@ def _learn(
     learn_linear(model.linear, model.panel.seated[0], model.residuals[LINEAR - BOOSTED], label, weight, tick)
     learn_neighbours(model.neighbours, model.panel, label, weight)
     for other in range(rates.shape[1]):
-        hit = (other == label) + 1e-30  # never quite 0, so that no rate fades into slow subnormal numbers
+        hit = (other == label) + TINY
         rates[_EVENTS, other] = rates[_EVENTS, other] * _PRIOR_DECAY + weight * hit
-        rates[_WORDS, other] = rates[_WORDS, other] * _PRIOR_DECAY + weight * hit * words
+        rates[_WORDS, other] = rates[_WORDS, other] * _PRIOR_DECAY + weight * hit * words + TINY
         rates[_LATEST_2, other] += (hit - rates[_LATEST_2, other]) / min(tick, 2)
         rates[_LATEST_20, other] += (hit - rates[_LATEST_20, other]) / min(tick, 20)
     _follow_fields(model, values, features.fields)

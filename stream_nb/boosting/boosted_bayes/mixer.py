@@ -12,12 +12,12 @@ from stream_nb.features.lean import Array, part
 
 LANES = CHUNK
 GROUPS = 6  # of stages, whose Bayes evidence is summed
-NUMBERS, CATEGORIES, WORDS, PAIRS, FOURS, SIXES = range(GROUPS)
+NUMBERS, CATEGORIES, WORDS, PAIRS, TRIPLES, FIVES = range(GROUPS)
 BOOSTED, NETWORK, LINEAR, SHARP, BROAD, PRIOR, NOVELTY, LAST_2, LAST_20, _CLASS = range(GROUPS, LANES)
 FIRST_WEIGHTS = (0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.3, 0.2, 0.2, 0.15, 0.15, 0.1, 0, 0, 0, 0)
-FIRST_VARIANCE = 0.05
+FIRST_VARIANCE = 0.025
 MEMBERS = (
-    *("numbers", "categories", "words", "pairs", "fours", "sixes", "boosted", "network", "linear"),
+    *("numbers", "categories", "words", "pairs", "triples", "fives", "boosted", "network", "linear"),
     *("nearest", "near", "prior", "novelty", "last_2", "last_20"),
 )
 RECEIPT_CLASSES = 8

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_nb.boosting.boosted_bayes import kernel, linear, mixer, neighbours, network, stages
-from stream_nb.boosting.boosted_bayes.crosses import CROSS, CROSSES
+from stream_nb.boosting.boosted_bayes.crosses import CROSS, MOST_CROSSES
 from stream_nb.boosting.boosted_bayes.panel import SEAT, SEATS, SITTER, TRAIT, Panel
 from stream_nb.classifier.base import StreamClassifier
 from stream_nb.classifier.rows import RowTable
 from stream_nb.features.kinds import Names
 from stream_nb.features.lean import Array
-from stream_nb.features.records import from_columns, resized, to_columns
+from stream_nb.features.records import from_columns, resized, to_columns, zeros
 from stream_nb.storage import State, checked_array
 
 _BY_SEAT = ("points", "numbers")
@@ -66,23 +66,24 @@ class BoostedBayes(StreamClassifier):
         """All that is learned, but for the two tables of rows."""
         classes = len(self.classes)
         window = neighbours.window_for(classes)
-        return {
+        blanks = {
             "progress": np.array([(0, (self.seed or 0) % 2**62 + 1, 0, 0)], kernel.PROGRESS),
-            "rates": np.zeros((kernel.RATES, classes)),
-            "seated": np.zeros(1, np.int64),
-            "seats": np.zeros(SEATS, SEAT),
-            "crosses": np.zeros(CROSSES, CROSS),
+            "rates": zeros((kernel.RATES, classes)),
+            "seated": zeros(1, np.int64),
+            "seats": zeros(SEATS, SEAT),
+            "crosses": zeros(MOST_CROSSES, CROSS),
             "outputs": network.first_outputs(self.seed or 0, classes),
-            "slopes": np.zeros((classes, linear.TERMS)),
+            "slopes": zeros((classes, linear.TERMS)),
             "slope_covariance": np.diag([linear.FIRST_VARIANCE] + [0] * SEATS),
-            "cursor": np.zeros(1, np.int64),
-            "points": np.zeros((SEATS, window), np.float32),
-            "numbers": np.zeros((SEATS, window)),
-            "labels": np.zeros(window, np.uint8),
-            "event_weights": np.zeros(window, np.float32),
+            "cursor": zeros(1, np.int64),
+            "points": zeros((SEATS, window), np.float32),
+            "numbers": zeros((SEATS, window)),
+            "labels": zeros(window, np.uint8),
+            "event_weights": zeros(window, np.float32),
             "mixer_weights": np.array(mixer.FIRST_WEIGHTS),
             "mixer_covariance": np.diag([mixer.FIRST_VARIANCE] * len(mixer.MEMBERS) + [0]),
         }
+        return {name: resized(blank) for name, blank in blanks.items()}
 
     def _receipt_width(self, classes: int) -> int:
         return mixer.LANES * min(classes, mixer.RECEIPT_CLASSES)
@@ -93,41 +94,41 @@ class BoostedBayes(StreamClassifier):
         return kernel.Ensemble(
             kept["progress"],
             kept["rates"],
-            Panel(kept["seated"], kept["seats"], np.zeros(SEATS, SITTER), np.zeros(values, TRAIT)),
+            Panel(kept["seated"], kept["seats"], zeros(SEATS, SITTER), zeros(values, TRAIT)),
             stages.Stages(
                 self._cells.arrays,
                 kept["crosses"],
-                visits=np.zeros(CROSSES + stages.STAGES_PER_VALUE * values, stages.STAGE),
-                layouts=np.zeros((stages.LAYOUTS, width), np.float32),
-                products=np.zeros((mixer.GROUPS, width)),
-                scales=np.zeros(mixer.GROUPS),
+                visits=zeros(MOST_CROSSES + stages.STAGES_PER_VALUE * values, stages.STAGE),
+                layouts=zeros((stages.LAYOUTS, width), np.float32),
+                products=zeros((mixer.GROUPS, width)),
+                scales=zeros(mixer.GROUPS),
             ),
             network.Network(
                 self._projections.arrays,
                 kept["outputs"],
-                signals=np.zeros(1 + values, network.SIGNAL),
-                hidden=np.zeros(network.UNITS, np.float32),
+                signals=zeros(1 + values, network.SIGNAL),
+                hidden=zeros(network.UNITS, np.float32),
             ),
-            linear.Linear(kept["slopes"], kept["slope_covariance"], *np.zeros((2, linear.TERMS))),
+            linear.Linear(kept["slopes"], kept["slope_covariance"], *zeros((2, linear.TERMS))),
             neighbours.Neighbours(
                 *(kept[name] for name in ("cursor", "points", "numbers", "labels", "event_weights")),
-                nearest=np.zeros((neighbours.SCRATCH, neighbours.BLOCK), np.float32),
-                here=np.zeros(SEATS, np.float32),
-                pulls=np.zeros(SEATS, np.float32),
-                votes=np.zeros((2, classes)),
+                nearest=zeros((neighbours.SCRATCH, neighbours.BLOCK), np.float32),
+                here=zeros(SEATS, np.float32),
+                pulls=zeros(SEATS, np.float32),
+                votes=zeros((2, classes)),
             ),
             mixer.Mixer(
                 kept["mixer_weights"],
                 kept["mixer_covariance"],
-                inputs=np.zeros((classes, mixer.LANES)),
-                receipt=np.zeros(self._receipt_width(classes), np.float32),
-                chances=np.zeros(classes),
-                contrast=np.zeros(mixer.LANES),
-                gain=np.zeros(mixer.LANES),
+                inputs=zeros((classes, mixer.LANES)),
+                receipt=zeros(self._receipt_width(classes), np.float32),
+                chances=zeros(classes),
+                contrast=zeros(mixer.LANES),
+                gain=zeros(mixer.LANES),
             ),
-            sizes=np.zeros(1, kernel.SIZES),
-            priors=np.zeros((2, classes)),
-            residuals=np.zeros((kernel.GRADED, classes)),
+            sizes=zeros(1, kernel.SIZES),
+            priors=zeros((2, classes)),
+            residuals=zeros((kernel.GRADED, classes)),
         )
 
     def _add_class(self) -> None:
@@ -157,7 +158,7 @@ class BoostedBayes(StreamClassifier):
                 kept[name] = from_columns(state[name], blank.dtype, len(blank))
             else:
                 array = resized(state[name], SEATS) if name in _BY_SEAT else state[name]
-                kept[name] = checked_array(array, blank.dtype, blank.shape)
+                blank[:] = checked_array(array, blank.dtype, blank.shape)
         for indices, end in (
             (kept["seated"], SEATS + 1),
             (kept["cursor"], len(kept["labels"])),

@@ -15,11 +15,13 @@ BLOCK = 32
 SCRATCH = 3
 
 _DISTANCES, _STARTS, _CLOSENESS = range(SCRATCH)  # the rows of `nearest`
+_EVENTS_PER_CLASS, _EVENTS_PER_SEAT, _LEAST_REACH = 256, 64, 704  # how far back the search goes
 _MISSING = -99.0
 _FARTHEST = 2.1  # standard deviations along one seat; any two categories are this far apart
 _MARGIN = 0.02 * _FARTHEST
 _NOWHERE = 1e9
-_RELIEF_STEP = 0.12
+_RELIEF_EVERY = 3
+_RELIEF_STEP = 0.15
 
 
 class Neighbours(NamedTuple):
@@ -37,7 +39,7 @@ class Neighbours(NamedTuple):
 
 def window_for(classes: int) -> int:
     """The number of events kept. The odd block keeps the seats' rows from sharing cache sets."""
-    return min(max(256 * classes, 1024), 4096) + BLOCK
+    return min(max(_EVENTS_PER_CLASS * classes, 2048), 4096) + BLOCK
 
 
 @part
@@ -56,7 +58,8 @@ def _find_nearest(neighbours: Neighbours, panel: Panel) -> None:
         )
     least, starts = filled(np.float32(_NOWHERE), BLOCK), filled(np.float32(0), BLOCK)
     start = neighbours.cursor[0] // BLOCK * BLOCK
-    for _ in range(size // BLOCK):  # from the newest back, so that the newer of two equals wins
+    reach = max(_EVENTS_PER_CLASS * neighbours.votes.shape[1], _EVENTS_PER_SEAT * seated, _LEAST_REACH)
+    for _ in range(min(reach, size) // BLOCK):  # from the newest back, so that the newer of two equals wins
         if neighbours.weights[start]:
             distances = where_less(load(neighbours.weights, start, BLOCK), 1e-37, _NOWHERE, 0)
             for seat in range(seated):
@@ -127,8 +130,9 @@ def _learn_relief(neighbours: Neighbours, panel: Panel, label: int) -> None:
 
 @part
 def learn_neighbours(neighbours: Neighbours, panel: Panel, label: int, weight: float) -> None:
-    _learn_relief(neighbours, panel, label)
     event = neighbours.cursor[0]
+    if event % _RELIEF_EVERY == 0:
+        _learn_relief(neighbours, panel, label)
     neighbours.cursor[0] = event + 1 if event + 1 < len(neighbours.labels) else 0
     neighbours.labels[event], neighbours.weights[event] = label, max(weight, 1e-30)
     for seat in range(panel.seated[0]):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_nb.boosting.boosted_bayes.mixer import NETWORK
-from stream_nb.boosting.boosted_bayes.vectors import filled, load, store, total, where_less
+from stream_nb.boosting.boosted_bayes.vectors import TINY, filled, load, store, total, where_less
 from stream_nb.classifier.rows import Rows, claim, note_use
 from stream_nb.features.hashing import find, mix, uniform
 from stream_nb.features.kinds import NUMBER, TAGS
@@ -83,7 +83,7 @@ def learn_network(network: Network, count: int, residuals: Array, tick: int) -> 
     activity = (total(hidden * hidden) + 1) / UNITS
     for label in range(len(residuals)):
         residual, row = residuals[label], load(outputs, label * ROW_WIDTH, UNITS)
-        squares = outputs[label, UNITS] = outputs[label, UNITS] * _DECAY + residual**2 * activity
+        squares = outputs[label, UNITS] = outputs[label, UNITS] * _DECAY + residual**2 * activity + TINY
         step = _OUTPUT_STEP * residual / math.sqrt(squares + _FLOOR)
         blame += row * residual
         store(outputs, label * ROW_WIDTH, row + hidden * step)
@@ -97,7 +97,7 @@ def learn_network(network: Network, count: int, residuals: Array, tick: int) -> 
         for unit in range(UNITS if signal.row == 0 and signal.starts_random else 0):
             weights[place, unit] = (uniform(mix(signal.key, unit)) - 0.5) * 1.2 * spread
         note_use(rows, place, tick, signal.row == 0)
-        squares = weights[place, UNITS] = weights[place, UNITS] * _DECAY + signal.level**2 * square
+        squares = weights[place, UNITS] = weights[place, UNITS] * _DECAY + signal.level**2 * square + TINY
         step = _INPUT_STEP * spread * signal.level * math.sqrt(UNITS / (squares + _FLOOR))
         store(weights, place * ROW_WIDTH, load(weights, place * ROW_WIDTH, UNITS) + blame * step)
 

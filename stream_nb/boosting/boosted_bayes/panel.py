@@ -66,18 +66,27 @@ def read_panel(panel: Panel, values: Array, fields: Array) -> None:
 
 
 @part
+def review_stride(tick: int) -> int:
+    """How many events this one stands for in the merits. After the first few, a random quarter is enough."""
+    return 1 if tick < 1000 else 4 if mix(tick, 0) & 3 == 0 else 0
+
+
+@part
 def review_panel(panel: Panel, values: Array, fields: Array, tick: int) -> int:
     """Update the merits from the traits' gains, and fill seats. Returns a bit for each seat that changed hands."""
+    stride = review_stride(tick)
+    if stride == 0:
+        return 0
     seats, changed, challenger, best = panel.seats, 0, ABSENT, -math.inf
     for seat in range(panel.seated[0]):
         if panel.sitters[seat].value == ABSENT:
-            seats[seat].merit -= (seats[seat].merit + 0.01) / min(tick, _MERIT_SPAN)
+            seats[seat].merit -= (seats[seat].merit + 0.01) * stride / min(tick, _MERIT_SPAN)
     for place in range(len(values)):
         if values[place].kind >= TAGS:
             continue
         field = fields[values[place].slot]
         seen = field.numbers + 1 if field.kind == NUMBER else field.seen
-        field.merit += (panel.traits[place].gain - field.merit) / min(seen + 20, _MERIT_SPAN)
+        field.merit += (panel.traits[place].gain - field.merit) * stride / min(seen + 20, _MERIT_SPAN)
         seat = seat_of(panel, field)
         if seat == ABSENT and panel.seated[0] < SEATS and 50 * seen > min(tick, 200):
             seat = panel.seated[0]
@@ -89,7 +98,7 @@ def review_panel(panel: Panel, values: Array, fields: Array, tick: int) -> int:
         if seats[seat].salt != field.salt:
             changed |= _sit(field, seats, seat)
         seats[seat].merit += (field.merit - seats[seat].merit) / 4
-    if challenger != ABSENT and panel.seated[0] == SEATS and tick % _CHALLENGE_EVERY == 0:
+    if challenger != ABSENT and panel.seated[0] == SEATS and tick % _CHALLENGE_EVERY < stride:
         worst = 0
         for seat in range(SEATS):
             if seats[seat].merit < seats[worst].merit:

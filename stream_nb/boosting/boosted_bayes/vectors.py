@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+TINY = 1e-20  # added to what decays, because subnormal numbers are slow on some processors
+
 
 class _Vector(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
