@@ -10,7 +10,7 @@ from stream_nb.features.lean import Array, part
 from stream_nb.features.records import Record
 
 _LEVELS = 5
-EDGES = 2**_LEVELS
+EDGES = 1 << _LEVELS
 BINS = EDGES + 1
 SAMPLE = 256
 BINNING = {
@@ -18,6 +18,7 @@ BINNING = {
     "next_review": "i8",
     "edge_count": "i8",
     "recurs": "?",  # the same values come again and again, as codes and prices do but readings and times do not
+    "twins": "i8",  # sampled values that repeat another
     "steady_from": "i8",
     "edges": ("f8", EDGES),
     "places": ("u1", EDGES),  # where each edge lay in the sorted sample
@@ -84,6 +85,13 @@ def deviation_of(edges: Array, number: float) -> float:
 
 
 @part
+def has_few_values(field: Record) -> bool:
+    """Whether a few dozen values make up nearly all of the field, as with counts and levels."""
+    few: bool = field.recurs and 4 * field.twins > 3 * SAMPLE
+    return few
+
+
+@part
 def observe(field: Record, number: float, seed: int) -> bool:
     """Offer a number to the sample. Returns whether it is time to call `review_edges`."""
     place = field.numbers
@@ -113,10 +121,12 @@ def review_edges(field: Record, count: int) -> bool:
     moved = field.numbers > _SETTLED and _has_moved(field)
     if moved:
         field.steady_from = field.numbers + _HORIZON // 2
-    twins = 0
+    field.twins = 0
     for place in range(1, size):
-        twins += sample[place] == sample[place - 1]
-    field.recurs = field.numbers >= field.steady_from and twins >= (1 if field.recurs else _FEWEST_TWINS)
+        field.twins += sample[place] == sample[place - 1]
+    field.recurs = field.numbers >= field.steady_from and field.twins >= (
+        1 if field.recurs else _FEWEST_TWINS
+    )
     if field.numbers > _SETTLED and not moved:
         return False
     _place_edges(field, size, count)

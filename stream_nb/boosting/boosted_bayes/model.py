@@ -106,12 +106,16 @@ class BoostedBayes(StreamClassifier):
             network.Network(
                 self._projections.arrays,
                 kept["outputs"],
-                signals=zeros(1 + values, network.SIGNAL),
+                signals=zeros(1 + network.SIGNALS_PER_VALUE * values, network.SIGNAL),
                 hidden=zeros(network.UNITS, np.float32),
             ),
             linear.Linear(kept["slopes"], kept["slope_covariance"], *zeros((2, linear.TERMS))),
             neighbours.Neighbours(
-                *(kept[name] for name in ("cursor", "points", "numbers", "labels", "event_weights")),
+                kept["cursor"],
+                kept["points"],
+                kept["numbers"],
+                kept["labels"],
+                kept["event_weights"],
                 nearest=zeros((neighbours.SCRATCH, neighbours.BLOCK), np.float32),
                 here=zeros(SEATS, np.float32),
                 pulls=zeros(SEATS, np.float32),

@@ -19,6 +19,7 @@ from stream_nb.features.records import record_type
 UNITS = 64
 ROW_WIDTH = UNITS + 16  # whole cache lines; after the weights come the row's decayed squared gradients
 SIGNAL = record_type(key="i8", row="i8", slot="i8", level="f4", starts_random="?")
+SIGNALS_PER_VALUE = 2
 
 _INPUT_STEP = 0.2
 _OUTPUT_STEP = 0.05
@@ -57,6 +58,8 @@ def score_network(network: Network, values: Array, traits: Array, seed: int, inp
         value, trait, slot = values[place], traits[place], values[place].slot + 0
         if value.kind == NUMBER:
             count = _signal(network, count, value.salt, 0.7 * trait.deviation + trait.rank - 0.5, slot, True)
+            if trait.has_few_values:
+                count = _signal(network, count, trait.key, 1.0, slot, False)
         elif value.kind < TAGS:
             count = _signal(network, count, mix(value.salt, value.token), 1.0, slot, False)
     hidden = filled(np.float32(0), UNITS)

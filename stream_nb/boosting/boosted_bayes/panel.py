@@ -6,7 +6,9 @@ Seats go to the fields whose own counts predict best, so that a wide stream cost
 import math
 from typing import NamedTuple
 
-from stream_nb.features.binning import deviation_of, rank_of
+import numpy as np
+
+from stream_nb.features.binning import deviation_of, has_few_values, rank_of
 from stream_nb.features.hashing import mix
 from stream_nb.features.kinds import NUMBER, TAGS
 from stream_nb.features.lean import Array, part
@@ -22,7 +24,9 @@ SEAT = record_type(
     weight="f8",
 )
 SITTER = record_type(value="i8", slot="i8", token="i8", rank="f8", deviation="f8", number="f8")
-TRAIT = record_type(rank="f8", deviation="f8", recurs="?", stage="i8", gain="f8")
+TRAIT = record_type(
+    rank="f8", deviation="f8", recurs="?", has_few_values="?", key="i8", stage="i8", gain="f8"
+)
 
 _MERIT_SPAN = 1000
 _CHALLENGE_EVERY = 8
@@ -57,7 +61,9 @@ def read_panel(panel: Panel, values: Array, fields: Array) -> None:
         if value.kind == NUMBER:
             trait.rank = rank_of(field.edges, number) if field.edge_count else 0.5
             trait.deviation = deviation_of(field.edges, number)
-            trait.recurs = field.recurs
+            # Numbers that recur may be codes, so they also count as categories.
+            trait.recurs, trait.has_few_values = field.recurs, has_few_values(field)
+            trait.key = mix(~value.salt, int(np.float64(number + 0.0).view(np.int64)))
         seat = seat_of(panel, field)
         if seat != ABSENT:
             sitter = panel.sitters[seat]

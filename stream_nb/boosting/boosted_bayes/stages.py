@@ -79,9 +79,8 @@ def list_stages(stages: Stages, panel: Panel, values: Array) -> int:
             # The offsets keep the ranks of common values off the borders, where rounding would decide.
             count = _visit(stages, count, mix(salt, int(trait.rank * 6 + 0.0123)), NUMBERS, slot)
             count = _visit(stages, count, mix(salt, 8 + int(trait.rank * 24 + 0.4567)), NUMBERS, slot)
-            if trait.recurs:  # numbers that recur may be codes
-                bits = np.float64(value.number + 0.0).view(np.int64)
-                count = _visit(stages, count, mix(~salt, bits), CATEGORIES, slot)
+            if trait.recurs:
+                count = _visit(stages, count, trait.key, CATEGORIES, slot)
         else:
             count = _visit(
                 stages, count, mix(salt, value.token), WORDS if value.kind >= TAGS else CATEGORIES, slot
