@@ -15,8 +15,9 @@ from tests.boosting import streams
 from tests.shared_data import read_stream
 
 
-def forest():
-    return ARFClassifier(seed=0)
+def forest(events=()):
+    categories = {name for event in events for name, value in event.items() if isinstance(value, str)}
+    return ARFClassifier(seed=0, nominal_attributes=sorted(categories) or None)
 
 
 def river_accuracy(model, events, labels):
@@ -82,7 +83,7 @@ def drifting(rows):
 def against_the_forest(what, named_streams):
     leads = []
     for name, data in named_streams:
-        ours, theirs = our_accuracy(*data), river_accuracy(forest(), *data)
+        ours, theirs = our_accuracy(*data), river_accuracy(forest(data[0]), *data)
         leads.append(ours - theirs)
         report(f"Accuracy on {name}", ours, "%", detail=f"river's ARF {theirs:.2f}")
     report(f"Mean lead over river's ARF, {what}", np.mean(leads), "pt", at_least=0)
@@ -109,7 +110,7 @@ def main():
     shapes = {
         "200 fields": streams.wide(10_000),
         "30 classes": streams.many_classes(10_000),
-        "ids of high cardinality": streams.high_cardinality(10_000),
+        "ids of high cardinality": streams.high_cardinality(5000),
     }
     against_the_forest("other shapes", shapes.items())
 

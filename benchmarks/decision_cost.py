@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 from river.compose import SelectType
-from river.forest import ARFClassifier
 from river.linear_model import LogisticRegression
 from river.preprocessing import OneHotEncoder, StandardScaler
 
+from benchmarks.boosted_bayes import forest
 from benchmarks.measure import report
 from stream_nb import BoostedBayes
 from tests.boosting.streams import calibration_error
@@ -41,7 +41,7 @@ def main():
         encoder = (SelectType(str) | OneHotEncoder(drop_zeros=True)) + (SelectType(float) | StandardScaler())
         peers = {"logistic regression": encoder | LogisticRegression()}
         if "--forest" in sys.argv:
-            peers["ARF"] = ARFClassifier(seed=0)
+            peers["ARF"] = forest(events)
         costs = {"always alarm": cost(1, outcomes), "never alarm": cost(0, outcomes)}
         costs |= {peer: cost(river_chances(model, events, labels), outcomes) for peer, model in peers.items()}
         model = BoostedBayes()
