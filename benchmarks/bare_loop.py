@@ -22,7 +22,8 @@ from tests.harness.topics import Topics
 def on_confluent(name, topic, partitions, reading, writing):
     from confluent_kafka import Consumer, Producer, TopicPartition
 
-    from consumers.kafka.adapters.confluent import READER, WRITER
+    from consumers.kafka.adapters.confluent.consuming import READER
+    from consumers.kafka.adapters.confluent.producing import WRITER
 
     consumer, producer = (
         Consumer(READER | reading | {"group.id": name}),

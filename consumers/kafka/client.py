@@ -158,10 +158,10 @@ class Client(Protocol):
 def connect(settings: KafkaSettings) -> Client:
     """Only the chosen library is imported."""
     if settings.client == "confluent":
-        from consumers.kafka.adapters.confluent import ConfluentClient
+        from consumers.kafka.adapters.confluent.client import ConfluentClient
 
         return ConfluentClient(settings)
-    from consumers.kafka.adapters.kafka_python import KafkaPythonClient
+    from consumers.kafka.adapters.kafka_python.client import KafkaPythonClient
 
     return KafkaPythonClient(settings)
 

@@ -10,7 +10,9 @@ import uuid
 
 from consumers.config.loading import parse_config
 from consumers.kafka import shard
-from consumers.kafka.adapters import confluent, kafka_python, properties
+from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.confluent import client as confluent
+from consumers.kafka.adapters.kafka_python import client as kafka_python
 from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Names
 from consumers.kafka.worker import run_worker
@@ -127,17 +129,17 @@ def _set_traps(board, transactional):
     def committed(marked, writer, offsets, group, member):
         board.reach("snapshot.part-committed" if marked is not None and member is None else None)
 
-    def note_progress(_, owner):
-        if not owner._outputs:
-            board.committed[owner._index] = owner._journalled_seq
+    def note_progress(owner, *_):
+        """Called only where no commit is under way."""
+        board.committed[owner._index] = owner._journalled_seq
 
     for adapter, client in (
         (confluent, confluent.ConfluentClient),
         (kafka_python, kafka_python.KafkaPythonClient),
     ):
-        _around(adapter._Writer, "__init__", after=trap_producer)
-        _around(adapter._Writer, "send_marked", after=marked_sent)
-        _around(adapter._Writer, "commit", after=committed)
+        _around(adapter.Writer, "__init__", after=trap_producer)
+        _around(adapter.Writer, "send_marked", after=marked_sent)
+        _around(adapter.Writer, "commit", after=committed)
         _around(client, "delete_before", at("snapshot.complete"), at("snapshot.trimmed"))
     _around(
         Publisher,
@@ -146,7 +148,8 @@ def _set_traps(board, transactional):
     )
     _around(shard.Shard, "apply", after=at("commit.applied"))
     _around(shard.Shard, "recover", after=at("recovery.done"))
-    _around(shard.Shard, "settle", after=note_progress)
+    _around(shard.Shard, "settle", after=lambda _, owner: note_progress(owner))
+    _around(shard.Shard, "_cover_positions", before=note_progress)
     _around(Pipeline, "to_state", after=at("snapshot.taken"))
     _around(Pipeline, "from_state", after=at("recovery.loaded"))
     _around(

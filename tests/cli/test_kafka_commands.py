@@ -134,7 +134,7 @@ def test_check_names_a_missing_topic(stream_nb, configured):
 
 @pytest.mark.parametrize("command", [["check", "--connect"], ["tail"]])
 def test_no_broker_is_an_error_that_names_the_address(stream_nb, tmp_path, monkeypatch, command):
-    monkeypatch.setattr("consumers.kafka.adapters.confluent.REQUEST_SECONDS", 0.3)
+    monkeypatch.setattr("consumers.kafka.adapters.confluent.client.REQUEST_SECONDS", 0.3)
     servers = f"127.0.0.1:{free_ports(1)[0]}"
     config = {"name": "a", "kafka": {"bootstrap.servers": servers}, "input": {"topic": "b"}}
     path = write_config(tmp_path, config | {"learners": {"c": {"label": "d"}}})

@@ -1,0 +1,126 @@
+"""Reading partitions, and being a member of the workers' group."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from operator import itemgetter
+from typing import Any
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.confluent.errors import Errors
+from consumers.kafka.client import Membership, Progress
+from consumers.kafka.settings import KafkaSettings
+from consumers.records import Record
+from consumers.state.entries import Partition
+
+READER = {
+    "enable.partition.eof": True,
+    "fetch.queue.backoff.ms": 10,
+    "queued.min.messages": 20_000,
+    "queued.max.messages.kbytes": 16 << 10,
+}
+_GROUP = {"group.protocol": "classic", "partition.assignment.strategy": "cooperative-sticky"}
+_second = itemgetter(1)
+
+
+def _headers(messages: list[Message]) -> list[Any]:
+    """None where a header's name is not UTF-8. The library raises on that, and crashes if it is asked again."""
+    found: list[Any] = []
+    remaining = map(Message.headers, messages)
+    while len(found) < len(messages):
+        try:
+            found.extend(remaining)
+        except SystemError:
+            found.append(None)
+    return found
+
+
+class Reader:
+    def __init__(self, settings: KafkaSettings, group: str, starts: Mapping[Partition, int]) -> None:
+        self._errors = Errors(settings)
+        self._positions = dict(starts)
+        self._assigned = [TopicPartition(*partition, offset) for partition, offset in starts.items()]
+        own = properties.for_reader(settings, len(starts)) | {"group.id": group}
+        with self._errors.translated():
+            self._consumer = Consumer(READER | self._errors.properties() | own)
+            self._consumer.assign(self._assigned)
+
+    def poll(self, limit: int, seconds: float) -> list[Record]:
+        with self._errors.translated():
+            # `consume` would wait out its timeout on a partial batch.
+            messages = self._consumer.consume(limit, 0)
+            if not messages and seconds and (first := self._consumer.poll(seconds)) is not None:
+                messages = [first, *self._consumer.consume(limit - 1, 0)]
+        if any(map(Message.error, messages)):
+            messages = [message for message in messages if self._is_record(message)]
+        # A column at a time: `map` calls the accessors without the interpreter.
+        parts = (Message.topic, Message.partition, Message.offset, Message.key, Message.value)
+        columns: list[Any] = [
+            map(_second, map(Message.timestamp, messages)),
+            *(map(p, messages) for p in parts),
+        ]
+        return list(zip(*columns, _headers(messages), strict=True))
+
+    def _is_record(self, message: Any) -> bool:
+        if (error := message.error()) is None:
+            return True
+        if error.code() != KafkaError._PARTITION_EOF:
+            raise self._errors.translate(error)
+        self._positions[message.topic(), message.partition()] = message.offset()
+        return False
+
+    def progress(self) -> dict[Partition, Progress]:
+        progress = {}
+        with self._errors.translated():
+            for one in self._consumer.position(self._assigned):
+                end = self._consumer.get_watermark_offsets(one, cached=True)[1]
+                position = max(one.offset, self._positions[one.topic, one.partition])
+                self._positions[one.topic, one.partition] = position
+                progress[one.topic, one.partition] = Progress(position, end if end >= 0 else None)
+        return progress
+
+    def pause(self, partition: Partition, paused: bool) -> None:
+        with self._errors.translated():
+            (self._consumer.pause if paused else self._consumer.resume)([TopicPartition(*partition)])
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self._consumer.close()
+
+
+class Group:
+    def __init__(self, settings: KafkaSettings, name: str, topic: str) -> None:
+        self._errors = Errors(settings)
+        self._shards: frozenset[int] | None = None
+        with self._errors.translated():
+            self._consumer = Consumer(
+                self._errors.properties() | properties.for_group(settings, name) | _GROUP
+            )
+            self._consumer.subscribe([topic], self._assigned, self._revoked, self._lost)
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.incremental_assign(
+            [TopicPartition(one.topic, one.partition, OFFSET_END) for one in partitions]
+        )
+        consumer.pause(partitions)
+        self._shards = (self._shards or frozenset()) | {one.partition for one in partitions}
+
+    def _revoked(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._shards = (self._shards or frozenset()) - {one.partition for one in partitions}
+
+    def _lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+        self._shards = None
+
+    def poll(self, seconds: float) -> Membership | None:
+        with self._errors.translated():
+            message = self._consumer.poll(seconds)
+            if message is not None and (error := message.error()):
+                raise self._errors.translate(error)
+            if self._shards is None or not (member_id := self._consumer.memberid()):
+                return None
+            return Membership(self._shards, member_id, self._consumer.consumer_group_metadata())
+
+    def close(self) -> None:
+        with self._errors.translated():
+            self._consumer.close()

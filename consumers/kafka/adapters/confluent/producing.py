@@ -1,0 +1,89 @@
+"""Writing in transactions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.confluent.errors import Errors
+from consumers.kafka.client import OFFSET_MARK, Answer, Membership, TooLarge
+from consumers.kafka.settings import KafkaSettings
+from consumers.records import Headers
+from consumers.state.entries import Partition
+
+# librdkafka's default partitioner differs from Java's. Transactions are small, so the queue needs no limit.
+WRITER = {"partitioner": "murmur2_random", "queue.buffering.max.messages": 0}
+
+
+@cache
+def _outside_metadata(group: str) -> Any:
+    """Group metadata with no member in it. Only a consumer can make it, but that needs no broker."""
+    consumer = Consumer({"group.id": group, "log_level": 0})
+    try:
+        return consumer.consumer_group_metadata()
+    finally:
+        consumer.close()
+
+
+class Writer:
+    def __init__(self, settings: KafkaSettings, own: properties.Properties) -> None:
+        self._errors = Errors(settings)
+        self._seconds = int(own["transaction.timeout.ms"]) / 1000
+        self._marked: int | None = None
+        with self._errors.translated():
+            self._producer: Any = Producer(WRITER | self._errors.properties() | own)
+
+    def fence(self) -> None:
+        with self._errors.translated():
+            self._producer.init_transactions(self._seconds)
+
+    def begin(self) -> None:
+        self._marked = None
+        with self._errors.translated():
+            self._producer.begin_transaction()
+
+    def send(
+        self, topic: str, value: bytes | None, key: bytes | None, partition: int, headers: Headers
+    ) -> None:
+        try:
+            self._producer.produce(topic, value, key, partition, headers=headers)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.MSG_SIZE_TOO_LARGE:
+                raise TooLarge from None
+            raise self._errors.translate(error.args[0]) from None
+
+    def send_answers(self, topic: str, answers: Iterator[Answer]) -> Answer | None:
+        produce = self._producer.produce
+        for value, record in answers:
+            if record[6]:
+                return value, record
+            try:
+                produce(topic, value, record[4], record[2])
+            except KafkaException:
+                return value, record  # `send` will meet the same error.
+        return None
+
+    def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
+        with self._errors.translated():
+            self._producer.produce(topic, value, key, partition, on_delivery=self._delivered)
+
+    def _delivered(self, _: KafkaError | None, message: Message) -> None:
+        self._marked = message.offset()
+
+    def commit(self, offsets: Mapping[Partition, int], group: str, member: Membership | None) -> int | None:
+        with self._errors.translated():
+            if offsets:
+                positions = [TopicPartition(*where, offset, OFFSET_MARK) for where, offset in offsets.items()]
+                metadata = member.metadata if member else _outside_metadata(group)
+                self._producer.send_offsets_to_transaction(positions, metadata, self._seconds)
+            self._producer.commit_transaction(self._seconds)
+        return self._marked
+
+    def close(self) -> None:
+        # Not `close`, which waits for the broker. Whoever fences next ends an open transaction.
+        with suppress(KafkaException):
+            self._producer.purge(in_flight=False, blocking=False)
+            self._producer.poll(0)

@@ -1,0 +1,1 @@
+"""kafka-python, which is pure Python."""

@@ -1,0 +1,128 @@
+"""Administering topics, and making readers, writers and group members."""
+
+import logging
+import uuid
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Literal
+
+from kafka import errors
+from kafka.admin import ConfigResource, OffsetSpec
+from kafka.structs import TopicPartition
+
+from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.kafka_python.consuming import Group, Reader
+from consumers.kafka.adapters.kafka_python.opening import REQUEST_MS, open_as, translated
+from consumers.kafka.adapters.kafka_python.producing import Writer
+from consumers.kafka.client import OFFSET_MARK, GroupOffset, KafkaFailure, Topic
+from consumers.kafka.settings import KafkaSettings
+from consumers.state.entries import Partition
+
+
+class KafkaPythonClient:
+    def __init__(self, settings: KafkaSettings) -> None:
+        # It logs every retry as an error. What lasts reaches us as an exception.
+        logging.getLogger("kafka").setLevel(logging.CRITICAL)
+        self._settings = settings
+        self._admin = open_as(
+            settings, "KafkaAdminClient", properties.for_admin(settings), request_timeout_ms=REQUEST_MS
+        )
+
+    def reader(self, group: str, starts: Mapping[Partition, int]) -> Reader:
+        return Reader(self._settings, starts)
+
+    def writer(self, transactional_id: str, timeout_seconds: float, max_bytes: int) -> Writer:
+        return Writer(
+            self._settings,
+            properties.for_writer(self._settings, transactional_id, timeout_seconds, max_bytes),
+        )
+
+    def group(self, name: str, topic: str) -> Group:
+        return Group(self._settings, name, topic)
+
+    def topics(self, names: Iterable[str]) -> dict[str, Topic]:
+        found = {}
+        with translated(self._settings):
+            for topic in self._admin.describe_topics(list(names)):
+                if not topic["error_code"]:
+                    topic_id, partitions = (
+                        uuid.UUID(str(topic.get("topic_id") or uuid.UUID(int=0))),
+                        topic["partitions"],
+                    )
+                    replicas = len(partitions[0]["replica_nodes"])
+                    found[topic["name"]] = Topic(
+                        topic_id.hex if topic_id.int else "", len(partitions), replicas
+                    )
+                elif topic["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+                    raise errors.for_code(topic["error_code"])(topic["name"])
+        return found
+
+    def reach(self) -> None:
+        with translated(self._settings):
+            self._admin.describe_cluster()
+
+    def operations(self, kind: Literal["topic", "group"], name: str) -> set[str] | None:
+        with translated(self._settings):
+            admin = self._admin
+            found = (
+                admin.describe_topics([name])[0] if kind == "topic" else admin.describe_groups([name])[name]
+            )
+        allowed = found.get("authorized_operations")
+        return None if allowed is None else {one.replace("_", "") for one in allowed}
+
+    def topic_settings(self, names: Iterable[str]) -> dict[str, dict[str, str]]:
+        with translated(self._settings):
+            found = self._admin.describe_configs(
+                [ConfigResource("TOPIC", n) for n in names], config_filter="all"
+            )
+        # It hides errors, and gives no settings instead.
+        if unknown := [topic for topic, entries in found["topic"].items() if not entries]:
+            raise KafkaFailure(f"Kafka: cannot read the settings of {unknown[0]}; that needs DescribeConfigs")
+        return {
+            topic: {name: one["value"] for name, one in entries.items()}
+            for topic, entries in found["topic"].items()
+        }
+
+    def create_topic(
+        self, name: str, partitions: int, replicas: int, settings: dict[str, str], validate_only: bool = False
+    ) -> None:
+        topic = {"num_partitions": partitions, "replication_factor": replicas, "configs": settings}
+        with translated(self._settings), suppress(errors.TopicAlreadyExistsError):
+            self._admin.create_topics({name: topic}, validate_only=validate_only)
+
+    def grow_topic(self, name: str, partitions: int) -> None:
+        with translated(self._settings), suppress(errors.InvalidPartitionsError):
+            self._admin.create_partitions({name: partitions})
+
+    def log_offsets(
+        self, partitions: Iterable[Partition], which: Literal["start", "stable", "end"]
+    ) -> dict[Partition, int]:
+        wanted = {
+            TopicPartition(*one): OffsetSpec.EARLIEST if which == "start" else OffsetSpec.LATEST
+            for one in partitions
+        }
+        with translated(self._settings):
+            found = self._admin.list_partition_offsets(
+                wanted, "read_committed" if which == "stable" else "read_uncommitted"
+            )
+        return {(one.topic, one.partition): result.offset for one, result in found.items()}
+
+    def group_offsets(self, group: str) -> dict[Partition, GroupOffset]:
+        with translated(self._settings):
+            found = self._admin.list_group_offsets(group)[group]
+        return {
+            (one.topic, one.partition): GroupOffset(result.offset, result.metadata == OFFSET_MARK)
+            for one, result in found.items()
+            if result.offset >= 0
+        }
+
+    def group_members(self, group: str) -> set[str]:
+        with translated(self._settings):
+            return {one["member_id"] for one in self._admin.describe_groups([group])[group]["members"]}
+
+    def delete_before(self, partition: Partition, offset: int) -> None:
+        with translated(self._settings):
+            self._admin.delete_records({TopicPartition(*partition): offset})
+
+    def close(self) -> None:
+        self._admin.close()

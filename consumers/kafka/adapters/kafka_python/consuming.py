@@ -1,0 +1,102 @@
+"""Reading partitions, and being a member of the workers' group."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from kafka import errors
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.structs import MemberState, TopicPartition
+
+from consumers.kafka.adapters import properties
+from consumers.kafka.adapters.kafka_python.opening import REQUEST_MS, open_as, translated
+from consumers.kafka.client import Membership, Progress
+from consumers.kafka.settings import KafkaSettings
+from consumers.records import Record
+from consumers.state.entries import Partition
+
+_UNSETTLED_SECONDS = 30.0
+
+
+class Reader:
+    def __init__(self, settings: KafkaSettings, starts: Mapping[Partition, int]) -> None:
+        self._settings = settings
+        self._assigned = [TopicPartition(*partition) for partition in starts]
+        self._consumer = open_as(settings, "KafkaConsumer", properties.for_reader(settings, len(starts)))
+        self._consumer.assign(self._assigned)
+        for partition in self._assigned:
+            self._consumer.seek(partition, starts[partition])
+
+    def poll(self, limit: int, seconds: float) -> list[Record]:
+        with translated(self._settings):
+            fetched = self._consumer.poll(seconds * 1000, limit)
+        return [
+            (one.timestamp, one.topic, one.partition, one.offset, one.key, one.value, one.headers or None)
+            for records in fetched.values()
+            for one in records
+        ]
+
+    def progress(self) -> dict[Partition, Progress]:
+        with translated(self._settings):
+            return {
+                (one.topic, one.partition): Progress(
+                    self._consumer.position(one, 0), self._consumer.highwater(one)
+                )
+                for one in self._assigned
+            }
+
+    def pause(self, partition: Partition, paused: bool) -> None:
+        (self._consumer.pause if paused else self._consumer.resume)(TopicPartition(*partition))
+
+    def close(self) -> None:
+        with suppress(errors.KafkaError):
+            self._consumer.close()
+
+
+class Group:
+    """kafka-python forgets a join that ends between two polls, if a change of metadata began it.
+
+    So the metadata is fetched before the first join, and a member that stays unsettled is replaced.
+    """
+
+    def __init__(self, settings: KafkaSettings, name: str, topic: str) -> None:
+        self._settings, self._name, self._topic = settings, name, topic
+        self._membership: Membership | None = None
+        self._consumer = self._join()
+
+    def _join(self) -> Any:
+        own = properties.for_group(self._settings, self._name)
+        consumer = open_as(
+            self._settings, "KafkaConsumer", own, partition_assignment_strategy=[CooperativeStickyAssignor]
+        )
+        with translated(self._settings):
+            consumer.subscribe([self._topic])
+            consumer.partitions_for_topic(self._topic)
+        self._settled = time.monotonic()
+        return consumer
+
+    def poll(self, seconds: float) -> Membership | None:
+        if self._consumer is None:
+            self._consumer = self._join()
+        with translated(self._settings):
+            self._consumer.poll(seconds * 1000)
+            partitions, metadata = self._consumer.assignment(), self._consumer.group_metadata()
+            self._consumer.pause(*partitions)
+        if metadata.state == MemberState.STABLE:
+            shards = frozenset(one.partition for one in partitions)
+            self._membership, self._settled = (
+                Membership(shards, metadata.member_id, metadata),
+                time.monotonic(),
+            )
+        elif time.monotonic() - self._settled > _UNSETTLED_SECONDS:
+            self.close()
+        elif self._membership and metadata.member_id != self._membership.member_id:
+            self._membership = None
+        return self._membership
+
+    def close(self) -> None:
+        consumer, self._consumer, self._membership = self._consumer, None, None
+        if consumer is not None:
+            with translated(self._settings):
+                consumer.close(timeout_ms=REQUEST_MS)
