@@ -1,6 +1,7 @@
 """Running a file through the classifiers, and showing how they did."""
 
 import logging
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -11,8 +12,9 @@ import orjson
 
 from consumers.cli.evaluation_text import describe
 from consumers.cli.progress import progress
-from consumers.cli.wording import counted, printable
-from consumers.config.learner import DEFAULT_TYPE
+from consumers.cli.unusable import UnusableRecords
+from consumers.cli.wording import counted
+from consumers.config.learner import DEFAULT_TYPE, LearnerConfig
 from consumers.config.loading import parse_config
 from consumers.config.problems import ConfigError
 from consumers.config.service import ServiceConfig
@@ -27,7 +29,6 @@ from consumers.files.options import ReadOptions
 from consumers.files.reading import Input, open_input
 from consumers.learners.classifier import ClassifierLearner
 from consumers.pipeline.pipeline import Pipeline
-from consumers.records import TOPIC, DeadLetter
 
 _FLAGS = {"type": "--learner", "label": "--label", "exclude": "--exclude", "decision": "--loss"}
 _log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ def inline_config(types: list[str], section: dict[str, Any]) -> ServiceConfig:
 
 def evaluate_file(config: ServiceConfig, reading: Reading) -> Evaluation:
     # The other learners with a label stay, since the service keeps every label from all the features.
-    supervised = {name: learner for name, learner in config.learners.items() if learner.supervision.label}
+    supervised = {name: _all_observed(one) for name, one in config.learners.items() if one.supervision.label}
     if not any(learner.role == "classifier" for learner in supervised.values()):
         raise UserError("There is no classifier to evaluate. `stream-nb mine` tries rules on a file.")
     config = config.model_copy(update={"learners": supervised})
@@ -79,10 +80,20 @@ def evaluate_file(config: ServiceConfig, reading: Reading) -> Evaluation:
             mixed = delay.applied_to(shown)
             if reading.labels:
                 mixed = with_late_labels(pipeline, mixed, reading.labels, reading.options)
-            unusable = _run(pipeline, mixed, source, reading.labels)
+            unusable = UnusableRecords(source, reading.labels)
+            deque(unusable.among(feed(pipeline, mixed)), maxlen=0)  # the trials keep the score
+    unusable.report(fatal=2 * unusable.count > pipeline.events)  # figures that leave out so much mislead
     for trial in trials:
         _check_labels(trial, fields, source.name)
-    return Evaluation(source.name, pipeline.events, unusable, reading.delay, trials)
+    return Evaluation(source.name, pipeline.events, unusable.count, reading.delay, trials)
+
+
+def _all_observed(learner: LearnerConfig) -> LearnerConfig:
+    """Actions tried on a recording hid no label. Leaving out the silent ones would make wrong blocks free."""
+    if learner.supervision.decision is None:
+        return learner
+    decision = learner.supervision.decision.model_copy(update={"observed": None})
+    return replace(learner, supervision=learner.supervision.model_copy(update={"decision": decision}))
 
 
 def _first_rows(blocks: Iterable[Block], limit: int | None) -> Iterator[Block]:
@@ -101,23 +112,6 @@ def _check_exclusions(config: ServiceConfig, fields: list[str], source: Input) -
             _log.warning("%s shows no field %r to exclude. %s", source.name, name, suggestion(name, fields))
 
 
-def _run(pipeline: Pipeline, blocks: Iterable[Block], source: Input, labels: Path | None) -> int:
-    """Returns the number of records that could not be used."""
-    unusable = 0
-    first: DeadLetter | None = None
-    for outputs in feed(pipeline, blocks):
-        unusable += len(outputs.dead_letters)
-        first = first or next(iter(outputs.dead_letters), None)
-    if first is not None:
-        file = f" of {labels.name}" if labels and first.record[TOPIC] != source.name else ""
-        where = f"The first, at {source.position(first.record)}{file}: {printable(first.reason)}"
-        report = f"{counted(unusable, 'record')} could not be used. {where}"
-        if 2 * unusable > pipeline.events:
-            raise UserError(report)  # figures that leave out so much would mislead
-        _log.warning("%s", report)
-    return unusable
-
-
 def _check_labels(trial: Trial, fields: list[str], file: str) -> None:
     learner = trial.learner
     label, decision = learner.supervision.label or "", learner.supervision.decision
@@ -129,6 +123,13 @@ def _check_labels(trial: Trial, fields: list[str], file: str) -> None:
         raise UserError(f"No event of {file} got a label `{label}`.{hint}")
     if late and late["events"]["unsampled"]:
         _log.warning("Not all waiting events fitted in memory, so %s is scored on a sample.", learner.name)
+    unanswered = learner.scoreboard.scored - int(learner.scoreboard.confusion.sum())
+    if unanswered > max(1, learner.scoreboard.scored // 100):
+        _log.info(
+            "%s had no answer for %s, as happens before the first label is learned. They count as misses.",
+            learner.name,
+            counted(unanswered, "scored event"),
+        )
     if len(learner.classes) < 2:
         _log.warning("Every label is %r, so there was nothing to predict.", learner.classes[0])
     spellings: dict[str, str] = {}

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from consumers.cli.progress import progress
+from consumers.cli.unusable import UnusableRecords
 from consumers.cli.wording import counted
 from consumers.config.loading import load_config
-from consumers.errors import UserError
 from consumers.files.feeding import feed, wanted_by
 from consumers.files.late_labels import with_late_labels
 from consumers.files.options import ReadOptions
@@ -17,7 +17,6 @@ from consumers.files.reading import open_input
 from consumers.files.writing import OutputFiles, open_outputs
 from consumers.learners.saved_models import save_all
 from consumers.pipeline.pipeline import Pipeline
-from consumers.records import OFFSET, TOPIC
 
 _log = logging.getLogger(__name__)
 
@@ -38,8 +37,9 @@ def run_on_file(
         if labels is not None:
             blocks = with_late_labels(pipeline, blocks, labels, replace(reading, split={}))
             inputs += [] if str(labels) == "-" else [labels.stat()]
+        unusable = UnusableRecords(source, labels)
         with open_outputs(folder, inputs) as files:
-            for outputs in feed(pipeline, blocks):
+            for outputs in unusable.among(feed(pipeline, blocks)):
                 files.write(outputs)
     if save_models and pipeline.events:
         save_all(pipeline, folder)
@@ -50,17 +50,8 @@ def run_on_file(
         _totals(files),
         "" if printing else f" in {folder}",
     )
-    if letter := files.first_dead_letter:
-        place = source.position(letter.record)
-        if labels is not None and letter.record[TOPIC] != source.name:
-            place = f"line {letter.record[OFFSET]} of {labels.name}"
-        lost = counted(pipeline.activity.dead_letters.total(), "record")
-        where = "" if printing else f" (see {folder / 'dead-letters.jsonl'})"
-        report = f"{lost} could not be used{where}. The first, at {place}: {letter.reason}"
-        if not pipeline.events:
-            raise UserError(report)
-        _log.warning("%s", report)
-    elif not pipeline.events:
+    unusable.report(fatal=not pipeline.events, kept_in=None if printing else folder / "dead-letters.jsonl")
+    if not pipeline.events:
         _log.warning("%s holds no events.", source.name)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from consumers.cli.progress import progress
+from consumers.cli.unusable import UnusableRecords
 from consumers.cli.wording import counted, printable
 from consumers.config.loading import parse_config
 from consumers.config.problems import ConfigError
@@ -23,7 +24,6 @@ from consumers.files.reading import Input, open_input
 from consumers.learners.rules.learner import RulesLearner
 from consumers.learners.rules.plugin import MAX_WINDOW
 from consumers.pipeline.pipeline import Pipeline
-from consumers.records import DeadLetter
 
 LEARNER = "mine"
 ROWS_IN_A_TABLE = 50
@@ -85,21 +85,15 @@ def _config(section: dict[str, Any], shape: Shape) -> ServiceConfig:
 def _replay(pipeline: Pipeline, source: Input, blocks: Iterable[Block], as_json: bool) -> int:
     """Print the alerts as they come, and return their number."""
     alerts = 0
-    first: DeadLetter | None = None
-    for outputs in feed(pipeline, blocks):
-        first = first or next(iter(outputs.dead_letters), None)
+    unusable = UnusableRecords(source)
+    for outputs in unusable.among(feed(pipeline, blocks)):
         for message in outputs.alerts:
             alerts += 1
             text = (message.value or b"").decode()
             print(
                 text if as_json else f"basket {message.seq + 1:,}: {printable(orjson.loads(text)['message'])}"
             )
-    if first is not None:
-        lost = counted(pipeline.seq - pipeline.events, "record")
-        report = f"{lost} could not be used. The first, at {source.position(first.record)}: {first.reason}"
-        if not pipeline.events:
-            raise UserError(report)
-        _log.warning("%s", report)
+    unusable.report(fatal=not pipeline.events)
     return alerts
 
 
@@ -107,7 +101,9 @@ def _warn_of_twins(items: Iterable[Any]) -> None:
     spellings: dict[str, Any] = {}
     for item in items:
         if (other := spellings.setdefault(folded(str(item)).rstrip(".") or repr(item), item)) != item:
-            _log.warning("Items that differ only in spelling are counted apart, such as %r and %r.", other, item)
+            _log.warning(
+                "Items that differ only in spelling are counted apart, such as %r and %r.", other, item
+            )
             return
 
 

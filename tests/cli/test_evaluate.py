@@ -166,6 +166,25 @@ def test_late_labels_from_a_second_file(stream_nb, evaluate, tmp_path):
     assert "Shorten `labels.wait`" in stream_nb("evaluate", *arguments, "--rows", 200, code=1).err
 
 
+def test_a_wrong_block_is_costed_though_the_service_would_not_observe_it(stream_nb, evaluate, tmp_path):
+    start = 1_700_000_000
+    events = write_lines(tmp_path / "e.jsonl", [x | {"id": n, "at": start + n} for n, x in enumerate(EVENTS)])
+    reports = [{"id": n, "at": start + n + 1} for n in range(2700) if LABELS[n] == "fraud"]
+    loss = {"block": {"fraud": 0, "ok": 1}, "pass": {"fraud": 1000, "ok": 0}}
+    learner = {
+        "type": "naive_bayes",
+        "label": "kind",
+        "labels": {"wait": 300, "assume": "ok", "means": "fraud"},
+        "decision": {"loss": loss, "fallback": "pass", "observed": ["pass"]},
+    }
+    config = write_config(tmp_path, {"input": {"id": "id", "time": "at"}, "learners": {"risk": learner}})
+    arguments = (events, "--config", config, "--labels", write_lines(tmp_path / "l.jsonl", reports))
+    decisions = evaluate(*arguments)["decisions"]
+    assert decisions["actions"]["block"] > len(reports)
+    assert decisions["fixed_action_costs"]["block"] == LABELS[:2699].count("ok")
+    assert "had no answer for 301 scored events" in stream_nb("evaluate", *arguments).err
+
+
 def test_plots(stream_nb, tmp_path):
     file = write_lines(tmp_path / "$\\oops$.jsonl", ROWS)
     stream_nb("evaluate", file, *BAYES, "--rows", 1, "--plot", tmp_path / "one.PNG")
@@ -174,7 +193,9 @@ def test_plots(stream_nb, tmp_path):
         "evaluate", file, *BAYES, "--loss", "a:fraud=0,ok=1;b:fraud=9,ok=0", "--plot", tmp_path / "p.svg"
     )
     assert ElementTree.parse(tmp_path / "p.svg").getroot().tag.endswith("svg")
-    assert all(text in (tmp_path / "p.svg").read_text() for text in ("Cost per event", "naive_bayes", "$\\oops$"))
+    assert all(
+        text in (tmp_path / "p.svg").read_text() for text in ("Cost per event", "naive_bayes", "$\\oops$")
+    )
 
 
 @pytest.mark.parametrize(
