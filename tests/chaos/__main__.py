@@ -32,7 +32,7 @@ WORKER_FAULTS = [
     *["kill", "join_or_leave"] * 6,
     *["freeze", "fence", "slow_plugin"] * 2,
 ]
-BROKER_FAULTS = ["cut_connections"] * 3 + ["restart_one", "lose_leader", "restart_all"]
+BROKER_FAULTS = ["cut_connections"] * 4 + ["restart_one", "lose_leader", "restart_all"]
 
 
 def parse_options():
@@ -68,7 +68,11 @@ class Run:
         self.feed, self.fleets, self.broken = Feed(self.topics, options.seed), [], set()
         kafka = {"bootstrap.servers": self.topics.servers, "session.timeout.ms": 6000}
         if self.brokers:
-            kafka = {"bootstrap.servers": self.brokers.relayed_servers, "session.timeout.ms": 3000}
+            kafka = {
+                "bootstrap.servers": self.brokers.relayed_servers,
+                "session.timeout.ms": 1500,
+                "heartbeat.interval.ms": 200,
+            }
         for client, layout in product(options.client, options.layout):
             config = self.feed.config(layout, FEW_LEARNERS if options.light else ALL_LEARNERS)
             config |= {"name": self.topics.unique_name(), "kafka": {"client": client, **kafka}}
@@ -140,7 +144,7 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped.") if enough.is_set() else enough.set())
     with ExitStack() as stack:
         run = Run(options, folder, stack)
-        kinds = WORKER_FAULTS if options.light else WORKER_FAULTS + BROKER_FAULTS
+        kinds = WORKER_FAULTS if options.light else WORKER_FAULTS * 2 + BROKER_FAULTS
         for fault in options.only or islice(drawn(kinds, random.Random(options.seed)), options.faults):
             if run.broken or enough.is_set():
                 break
@@ -148,7 +152,9 @@ def main():
             run.strike(fault)
             print(f"{time.strftime('%T')} {count:3} {fault:<32} {time.time() - started:5.1f} s", flush=True)
         passed = run.check()
-    print(f"{'Passed' if passed else 'FAILED'} after {count} faults.")
+    print(
+        f"{'Passed' if passed else 'FAILED'} after {count} faults on each of {len(run.fleets)} deployments."
+    )
     if not passed:
         sys.exit(1)
     shutil.rmtree(folder)

@@ -63,6 +63,8 @@ def relayed_cluster(size=3):
     shared = {
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT",
         "group.min.session.timeout.ms": 1000,
+        "broker.session.timeout.ms": 5000,
+        "broker.heartbeat.interval.ms": 1000,
     }
     own = [
         {

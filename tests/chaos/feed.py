@@ -11,7 +11,7 @@ SHARDS = 2
 LABEL_DELAY = 60
 _FRAUD = {"label": "fraud"}
 _MINER = {"type": "apriori", "items": "items", "window": 1000, "slide": 100, "min_support": 0.03}
-_NUISANCE = {"type": "nuisance", "megabytes": 1.05}
+_NUISANCE = {"type": "nuisance", "megabytes": 0.53}
 FEW_LEARNERS = {"bayes": {"type": "naive_bayes", **_FRAUD}, "baskets": _MINER, "nuisance": _NUISANCE}
 _DECISION = {
     "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},
@@ -59,9 +59,9 @@ class Feed(threading.Thread):
             produce(self.events, broken + orjson.dumps(order), key, partition)
             if len(waiting) > LABEL_DELAY:
                 produce(self.labels, *waiting.popleft())
-            if index % 12 == 11:
+            if index % 4 == 3:
                 self._producer.poll(0)
-                if self._ending.wait(0.5):
+                if self._ending.wait(0.3):
                     return
 
     def end(self):

@@ -17,6 +17,7 @@ from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Names
 from consumers.kafka.worker import run_worker
 from consumers.pipeline.pipeline import Pipeline
+from consumers.state import parts
 from consumers.status import Status
 from tests.harness.nuisance import Nuisance
 
@@ -164,7 +165,7 @@ def _set_traps(board, transactional):
         return owner._replay_seconds > 0 and time.time() - owner._last_snapshot_time > often
 
     # Snapshots come every few seconds, and each spans several transactions.
-    shard.Shard._snapshot_due, shard._PARTS_PER_COMMIT = snapshot_due, 2
+    shard.Shard._snapshot_due, shard._PARTS_PER_COMMIT, parts.PART_BYTES = snapshot_due, 2, 256 << 10
 
 
 def _switch_off(protection):

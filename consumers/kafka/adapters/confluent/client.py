@@ -30,10 +30,13 @@ _NUDGE_SECONDS = 0.5
 class ConfluentClient:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings, self._errors = settings, Errors(settings)
-        with self._errors.translated():
-            own = properties.for_admin(settings) | {"allow.auto.create.topics": False}
-            self._admin: Any = AdminClient(self._errors.properties() | own)
+        self._admin = self._new_admin()
         self._some_topic: str | None = None
+
+    def _new_admin(self) -> Any:
+        own = properties.for_admin(self._settings) | {"allow.auto.create.topics": False}
+        with self._errors.translated():
+            return AdminClient(self._errors.properties() | own)
 
     def reader(self, group: str, starts: Mapping[Partition, int]) -> Reader:
         return Reader(self._settings, group, starts)
@@ -56,6 +59,9 @@ class ConfluentClient:
             while not wait([future], _NUDGE_SECONDS).done:
                 self._refresh_metadata()
             self._admin.poll(0)
+            if _timed_out(future.exception()):
+                # After a cut connection, one client has been seen to time out for ever.
+                self._admin = self._new_admin()
             with self._errors.translated(*harmless):
                 results[key] = future.result()
         return results
@@ -136,6 +142,10 @@ class ConfluentClient:
 
     def close(self) -> None:
         del self._admin
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    return isinstance(error, KafkaException) and error.args[0].code() == KafkaError._TIMED_OUT
 
 
 def _hex(topic_id: Any) -> str:
