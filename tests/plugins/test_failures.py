@@ -2,6 +2,7 @@ import pytest
 
 from consumers.config.loading import parse_config
 from consumers.errors import UserError
+from consumers.learners.plugin_models import streaks
 from consumers.pipeline.pipeline import Pipeline
 from stream_nb.storage import pack
 from tests.harness.pipelines import metric, parsed, pipeline_of, record, records, restarted, run_in_pieces
@@ -137,3 +138,35 @@ def test_plain_state_needs_no_secret():
 def test_a_model_without_its_methods_is_refused_at_start():
     with pytest.raises(UserError, match=r"learners\.p: .* needs the method learn_one"):
         pipeline_of({"p": {"type": "no_methods", "label": "y"}})
+
+
+def failing_from(first, last, step, count):
+    return stream(count, **{f"at_{n}": {"fail": step} for n in range(first, last)})
+
+
+@pytest.mark.parametrize("step", ["predict", "learn"])
+@pytest.mark.parametrize("role", ROLES)
+def test_a_long_run_of_failures_takes_few_rebuilds_and_changes_no_result(role, step, monkeypatch):
+    def run():
+        loads.clear()
+        pipeline = pipeline_of({"p": tally(role)})
+        outputs = pipeline.process(failing_from(20, 520, step, 560))
+        return (outputs.predictions, outputs.failures, pack(pipeline.to_state())), len(loads)
+
+    loads, restore = [], models.Tally.restore
+    monkeypatch.setattr(models.Tally, "restore", lambda *given: loads.append(restore(*given)))
+    results, few = run()
+    monkeypatch.setattr(streaks, "LONG", 10**9)
+    assert run() == (results, 500)
+    assert few < 20
+
+
+def test_a_copy_that_failures_broke_does_not_silence_the_model_for_good(monkeypatch):
+    def score_one(model, x):
+        model.total += "fail" in x
+        return 1 / (model.total == 0)
+
+    monkeypatch.setattr(models.Tally, "score_one", score_one)
+    monkeypatch.setattr(models.Tally, "learn_one", lambda model, x: None)
+    outputs = pipeline_of({"p": tally("anomaly")}).process(failing_from(0, 15, "predict", 60))
+    assert [one["score"] for one in answers(outputs)[30:]] == [1.0] * 30

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.learners.base import Batch, Results
 from consumers.learners.plugin_models.signing import Signer
+from consumers.learners.plugin_models.streaks import NOT_FAILURES, Streaks
 from consumers.metrics.samples import Metric, Sample
 from stream_nb.features.packing import unpack_event
 from stream_nb.hosting.calls import flat
@@ -51,6 +53,7 @@ class Guard:
         self._results = Results()
         self._journalled: dict[tuple[int, str], str] | None = None
         self._seq, self._calls_of_record = -1, 0
+        self._streaks = Streaks()
         self._save()
 
     def begin(self, batch: Batch, results: Results) -> None:
@@ -66,15 +69,24 @@ class Guard:
         self._seq = seq
         if self._journalled and (error := self._journalled.get((seq, self._place(step)))):
             raise self._failure(step, error)
+        call, streaks = (function, event, more), self._streaks
+        raised = streaks.repeated(step, partial(_run, call)) if streaks.by_step else None
         # In a replay the call succeeded at first, and has to again.
-        for _ in range(1 if self._journalled is None else _ATTEMPTS):
+        attempts = _ATTEMPTS if self._journalled is not None else 1 if raised is None else 0
+        for _ in range(attempts):
             try:
-                return self._attempt((function, event, more))
-            except (KeyboardInterrupt, SystemExit, UserError):
+                answer = self._attempt(call)
+            except NOT_FAILURES:
                 raise
-            except BaseException as error:  # A panic in Rust is no `Exception`.
-                raised = error
+            except BaseException as error:
+                raised, spoilt = error, self.model
                 self._rebuild()
+                streaks.failed(step, error, None if spoilt is self.model else spoilt)
+            else:
+                if streaks.by_step:
+                    streaks.succeeded(step, partial(_run, call))
+                return answer
+        assert raised is not None
         failure = self._failure(step, self._described(raised))
         self._report(step, failure, raised)
         raise failure
@@ -168,7 +180,7 @@ class Guard:
             self.model = self._saver.load(saved)
         except Exception as error:
             raise StateError(f"{self._name} cannot open its state: {self._described(error)}") from error
-        self._saved, self._calls = saved, []
+        self._saved, self._calls, self._streaks = saved, [], Streaks()
         self._failures = {step: int(state["failures"][step]) for step in self._failures}
         self._last_error = state["last_error"] and str(state["last_error"])
 
