@@ -19,7 +19,7 @@ from consumers.kafka.settings import KafkaSettings
 from tests.harness.topics import Topics
 
 
-def on_confluent(name, topic, partitions, reading, writing):
+def on_confluent(name, topic, partitions, reading, writing, loads):
     from confluent_kafka import Consumer, Producer, TopicPartition
 
     from consumers.kafka.adapters.confluent.consuming import READER
@@ -32,7 +32,7 @@ def on_confluent(name, topic, partitions, reading, writing):
     assigned = [TopicPartition(topic, number, 0) for number in range(partitions)]
     consumer.assign(assigned)
     producer.init_transactions()
-    output, produce, loads, dumps = f"{name}.predictions", producer.produce, orjson.loads, orjson.dumps
+    output, produce, dumps = f"{name}.predictions", producer.produce, orjson.dumps
 
     def poll(seconds):
         messages = consumer.consume(POLL_RECORDS, 0)
@@ -51,7 +51,7 @@ def on_confluent(name, topic, partitions, reading, writing):
     return poll, producer.begin_transaction, forward, commit
 
 
-def on_kafka_python(name, topic, partitions, reading, writing):
+def on_kafka_python(name, topic, partitions, reading, writing, loads):
     from kafka import KafkaConsumer, KafkaProducer
     from kafka.structs import OffsetAndMetadata, TopicPartition
 
@@ -62,7 +62,7 @@ def on_kafka_python(name, topic, partitions, reading, writing):
     for partition in assigned:
         consumer.seek(partition, 0)
     producer.init_transactions()
-    output, send, loads, dumps = f"{name}.predictions", producer.send, orjson.loads, orjson.dumps
+    output, send, dumps = f"{name}.predictions", producer.send, orjson.dumps
 
     def poll(seconds):
         return [
@@ -82,7 +82,9 @@ def on_kafka_python(name, topic, partitions, reading, writing):
     return poll, producer.begin_transaction, forward, commit
 
 
-def main():
+def main(answer=None, transaction_seconds=10):
+    """With `answer`, each event's record is what that makes of it."""
+    loads = (lambda value: answer(orjson.loads(value))) if answer else orjson.loads
     housekeeping = Housekeeping()
     config = yaml.safe_load(Path(sys.argv[-1]).read_text())
     name, topic, settings = config["name"], config["input"]["topic"], KafkaSettings(**config["kafka"])
@@ -92,9 +94,9 @@ def main():
     connect = on_confluent if settings.client == "confluent" else on_kafka_python
     reading, writing = (
         properties.for_reader(settings, partitions),
-        properties.for_writer(settings, name, 10, 1 << 20),
+        properties.for_writer(settings, name, transaction_seconds, 1 << 20),
     )
-    poll, begin, forward, commit = connect(name, topic, partitions, reading, writing)
+    poll, begin, forward, commit = connect(name, topic, partitions, reading, writing, loads)
     housekeeping.settle()
     opened = None
     while True:
