@@ -59,6 +59,13 @@ class Column(dict[str, Any]):
 
 
 class IdColumn(Column):
+    def read_all(self, cells: Sequence[str]) -> list[Any]:
+        """Ids never repeat, so a run of short whole numbers is parsed in one call, as a JSON array."""
+        if "".join(cells).isdigit() and max(map(len, cells)) < 19 and self._missing.isdisjoint(cells):
+            with suppress(orjson.JSONDecodeError):  # a leading zero, or digits of another script
+                return list(orjson.loads(f"[{','.join(cells)}]"))
+        return super().read_all(cells)
+
     def _read(self, text: str) -> Any:
         whole = _WHOLE.fullmatch(text)
         return int(whole[1]) if whole and abs(int(whole[1])) < 2**63 else text
