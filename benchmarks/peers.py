@@ -89,7 +89,7 @@ def three_learners(on, values, scale, rounds):
     glued = TOGETHER | {"kafka": {"client": "kafka-python"}}
     sides = [
         Side(STREAM_NB, TOGETHER, slide * max(1, round(200 * scale)), window),
-        Side(GLUED, glued, slide * max(1, round(4 * scale)), window),
+        Side(GLUED, glued, slide * max(1, round(3 * scale)), window),
     ]
     ours, theirs = costs(on, sides, values, rounds)
     what = "CPU: kafka-python, river's AdaBoost and mlxtend / three learners"
