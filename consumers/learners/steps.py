@@ -26,6 +26,10 @@ class Memos:
     def keep(self, name: str, table: Table) -> None:
         """Keep the rows of the steps whose event now waits for its label."""
 
+    def unobserved(self, name: str, width: int) -> Table:
+        """The rows kept for the events that these steps gave up on, because their silence says nothing."""
+        return np.zeros((0, width))
+
 
 @dataclass(slots=True)
 class Steps:

@@ -7,6 +7,8 @@ from stream_nb.plugins import Plugin
 
 
 class WindowAdaBoostOptions(FieldOptions):
+    """Elkan's boosted naive Bayes, refitted on a sliding window."""
+
     rounds: int = Field(10, ge=1, le=1000)
     """The most naive Bayes members."""
     window: int = Field(5000, ge=1, lt=2**31)

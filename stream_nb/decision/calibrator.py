@@ -1,6 +1,7 @@
 """Turning a classifier's scores into probabilities that mean what they say."""
 
 import math
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,9 @@ Floats = NDArray[np.float64]
 _SMALLEST = 1e-300
 _REACH = 8
 """asinh of the log odds of any float is within this of 0."""
-_KNOTS_PER_UNIT = (0, 1, 4)
-_FIRST_KNOT = (0, 2, 2 + 2 * _REACH + 1)
-_KNOTS = _FIRST_KNOT[-1] + 2 * _REACH * _KNOTS_PER_UNIT[-1] + 1
+_KNOTS_PER_UNIT = (0, 1, 4, 16)
+*_firsts, _KNOTS = accumulate((2 * _REACH * density + 2 for density in _KNOTS_PER_UNIT), initial=0)
+_FIRST_KNOT = tuple(_firsts)
 _COARSER_WEIGHT = 8.0
 # A knot forgets once it has this many of its rarer outcome, so a rare class is not measured on a handful.
 _ENOUGH_OF_EACH = 200.0
@@ -25,7 +26,7 @@ _ENOUGH_IN_ALL = 20_000.0
 
 
 class Calibrator(Stored):
-    """For each class, how often it was true at each score, counted on three ever finer grids.
+    """For each class, how often it was true at each score, counted on ever finer grids.
 
     Each grid's estimate leans on the coarser one's, down to the class's plain rate. No shape is assumed, so
     it corrects naive Bayes with correlated fields as well as a boosted vote.

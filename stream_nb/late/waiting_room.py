@@ -33,6 +33,8 @@ class Joined(NamedTuple):
     """The steps whose event was answered in an earlier run, and its slot in `notes`."""
     kept: tuple[Longs, Longs]
     """The steps whose event now waits, and its slot."""
+    unobserved: Longs
+    """The slots of the events whose wait ended in a silence that says nothing."""
 
 
 class WaitingRoom:
@@ -70,12 +72,13 @@ class WaitingRoom:
         run = Run(cursor, steps, np.empty(room), np.empty(len(packed), np.int64))
         while cursor[join.NEXT_EVENT] < len(packed) or cursor[join.NEXT_LABEL] < len(labels.rows):
             first_row, first_new, cursor[join.STEPS] = int(cursor[join.NEXT_EVENT]), int(ends[TAIL]), 0
+            oldest = int(ends[HEAD])
             join.join(waiting, events, labels, self.queue.notes.get(UNOBSERVED, _NO_NOTES), decides, run)
             if cursor[join.STEPS]:
-                yield self._joined(run, packed, first_row, first_new)
+                yield self._joined(run, packed, first_row, first_new, oldest)
         self._log.compact(int(ends[HEAD]))
 
-    def _joined(self, run: Run, packed: list[bytes], first_row: int, first_new: int) -> Joined:
+    def _joined(self, run: Run, packed: list[bytes], first_row: int, first_new: int, oldest: int) -> Joined:
         count, rows = run.cursor[join.STEPS], slice(first_row, int(run.cursor[join.NEXT_EVENT]))
         new = np.arange(first_new, self.queue.arrays.ends[TAIL])
         (sources, seqs), labels, kept = (
@@ -94,7 +97,12 @@ class WaitingRoom:
         origins[fresh] = kept[sources[fresh] - first_new]
         capacity = self.queue.capacity
         notes = (recalled, sources[recalled] % capacity), (kept.copy(), new % capacity)
-        return Joined(events.tolist(), labels, seqs, origins, rows, *notes)
+        return Joined(events.tolist(), labels, seqs, origins, rows, *notes, self._unobserved_since(oldest))
+
+    def _unobserved_since(self, oldest: int) -> Longs:
+        queue, flags = self.queue.arrays, self.queue.notes.get(UNOBSERVED)
+        ended = np.arange(oldest, queue.ends[HEAD]) % self.queue.capacity
+        return ended[:0] if flags is None else ended[(flags[ended, 0] != 0) & np.isnan(queue.labels[ended])]
 
     def figures(self) -> dict[str, Any]:
         counts = self._counts.tolist()

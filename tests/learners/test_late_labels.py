@@ -127,8 +127,13 @@ def test_one_wild_timestamp_ends_no_wait_and_blocks_none(wild, place):
 
 
 def test_a_quiet_spell_does_not_shorten_the_next_waits():
-    pipeline = run([*others(10, 0, 1000), *others(10, 10**9, 1000)], wait="60s", assume="ok")
+    pipeline = run([*others(10, 0, 1000), *others(10, 10**7, 1000)], wait="60s", assume="ok")
     assert learned(pipeline) == {"ok": 10}
+
+
+def test_a_producer_with_a_wrong_clock_ends_no_wait():
+    stream = [*others(10, 0, 1000), *others(50, 10**15, 10), *others(20, 10_000, 1000)]
+    assert learned(run(stream, wait="60s", assume="ok")) == {}
 
 
 def test_waits_go_on_ending_after_a_wrong_leap():
@@ -157,6 +162,23 @@ def test_silence_counts_only_after_an_observed_action():
     ended = list(zip(actions, truth, strict=True))[: 3000 - 11]
     assert ended.count(("block", "ok")) == outcomes(pipeline, "events")["unobserved"] > 0
     assert ended.count(("pass", "ok")) == learned(pipeline)["ok"]
+
+
+def test_what_blocking_saves_shows_in_the_costs():
+    stream, _, truth = payments(6000, delay=5, rate=0.05, only="fraud")
+    decision = {"loss": LOSS, "observed": ["pass"], "fallback": "pass", "min_labels": 2000}
+    pipeline = pipeline_of(learner(decision=decision, assume="ok"), id="id")
+    actions = []
+    for one in (stream[at : at + 5] for at in range(0, len(stream), 5)):
+        blocked = {n for n, action in enumerate(actions) if action == "block"}
+        sent = [r for r in one if r[1] != "labels" or parsed([r[5]])[0]["id"] not in blocked]
+        actions += [answer["action"] for answer in parsed(pipeline.process(sent).predictions)]
+    true_cost = sum(LOSS[action][name] for action, name in zip(actions, truth, strict=True))
+    passing = metric(pipeline, "fixed_action_cost", action="pass")
+    assert metric(pipeline, "costed_events") > 5950
+    assert metric(pipeline, "realised_cost") == pytest.approx(true_cost, rel=0.1)
+    assert passing == pytest.approx(10 * truth.count("fraud"), rel=0.15)
+    assert metric(pipeline, "realised_cost") < 0.95 * passing
 
 
 def test_near_the_limit_a_uniform_sample_waits_in_full():

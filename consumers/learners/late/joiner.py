@@ -121,6 +121,9 @@ class _Memos(Memos):
         steps, slots = self.run.kept
         ring[slots, : table.shape[1]] = table[steps]
 
+    def unobserved(self, name: str, width: int) -> Table:
+        return _widened(self.queue.notes[name][self.run.unobserved], width)[:, :width]
+
 
 def _widened(table: Table, width: int) -> Table:
     return table if table.shape[1] >= width else np.pad(table, ((0, 0), (0, width - table.shape[1])))

@@ -12,6 +12,7 @@ UNDECIDED = 1 << 62
 """The start of an event whose time may yet prove wild."""
 
 _UNCHECKED_SHARE = 50
+_DAY = 86_400_000
 
 
 class WaitClock:
@@ -46,6 +47,8 @@ class WaitClock:
         before = self._events.now
         _, believed, decided_by = self._events.settle(times)
         leaps = np.diff(believed, prepend=believed[:1] if before == NEVER else before)
+        # So long a leap is more often a producer's wrong clock than a pause, and would end every wait for good.
+        leaps[leaps > max(self.wait, _DAY)] = 0
         passed = np.append(self.now, self.now + leaps.clip(0, self.wait + 1).cumsum())
         self.now = int(passed[-1])
         on_arrival = passed[np.searchsorted(decided_by, np.arange(len(times)), "right")]

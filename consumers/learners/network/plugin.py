@@ -21,6 +21,8 @@ Edge = Annotated[tuple[str, str], BeforeValidator(_pair, json_schema_input_type=
 
 
 class NetworkOptions(Options):
+    """A Bayesian network: posteriors and surprise for each event, or with `label` a classifier."""
+
     label: str | None = None
     """The field that holds the right answer. With it, the network is a classifier."""
     query: Names = ()
