@@ -22,6 +22,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_texts)]
 
 
 class AprioriOptions(Options):
+    """Association rules over a sliding window, and alerts when they change."""
+
     items: str | None = None
     """The field that holds a basket's items."""
     fields: Names = ()
@@ -35,7 +37,9 @@ class AprioriOptions(Options):
     min_count: int = Field(10, ge=1)
     """The number of baskets that must."""
     min_confidence: float = Field(0.5, ge=0, le=1)
+    """The share of the baskets with a rule's left side that must also hold its right."""
     min_lift: float = Field(0, ge=0, allow_inf_nan=False)
+    """The factor by which the left side must raise the chance of the right."""
     max_length: int = Field(5, ge=2, le=20)
     """The most items in a rule, on both sides together."""
     antecedent: Names = ()
