@@ -64,7 +64,7 @@ def growth(arguments, files, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000, help="in the smaller file")
-    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--only", default="", metavar="TEXT", help="the commands with this in their name")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

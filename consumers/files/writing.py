@@ -28,7 +28,6 @@ class OutputFiles:
         self.rules: dict[bytes, bytes] = {}
         """What the compacted topic would hold."""
         self.predictions = self.alerts = 0
-        self.first_dead_letter: DeadLetter | None = None
 
     def write(self, outputs: Outputs) -> None:
         _write_lines(self._predictions, outputs.predictions)
@@ -41,7 +40,6 @@ class OutputFiles:
             else:
                 self.rules[key] = rule
         letters = list(map(dead_letter_line, outputs.dead_letters))
-        self.first_dead_letter = self.first_dead_letter or next(iter(outputs.dead_letters), None)
         if self._dead_letters is not None:
             _write_lines(self._dead_letters, letters)
         else:
