@@ -24,7 +24,13 @@ class FieldOptions(Options):
     """Seeds the model's random choices."""
 
 
+class BoostedBayesOptions(FieldOptions):
+    """The default classifier: the most accurate, with calibrated probabilities."""
+
+
 class NaiveBayesOptions(FieldOptions):
+    """Naive Bayes counts: the cheapest classifier."""
+
     alpha: float | None = Field(None, ge=0, allow_inf_nan=False)
     """The count added to every value in every class. By default, smoothing follows the overall rates."""
     numeric: Literal["binned", "gaussian"] = "binned"
@@ -34,6 +40,8 @@ class NaiveBayesOptions(FieldOptions):
 
 
 class OnlineAdaBoostOptions(NaiveBayesOptions):
+    """Oza and Russell's online boosting over naive Bayes, with recovery from drift."""
+
     members: int = Field(10, ge=1, le=1000)
     """The number of naive Bayes members."""
 
@@ -43,6 +51,6 @@ def library_model(name: str) -> Callable[[Options], Any]:
     return lambda options: getattr(stream_nb, name)(**options.model_dump())
 
 
-boosted_bayes = Plugin("boosted_bayes", FieldOptions, library_model("BoostedBayes"))
+boosted_bayes = Plugin("boosted_bayes", BoostedBayesOptions, library_model("BoostedBayes"))
 naive_bayes = Plugin("naive_bayes", NaiveBayesOptions, library_model("NaiveBayes"))
 online_adaboost = Plugin("online_adaboost", OnlineAdaBoostOptions, library_model("OnlineAdaBoost"))
