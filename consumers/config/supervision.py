@@ -133,4 +133,10 @@ class Supervision(Section):
                     raise ValueError(
                         f"`labels` names the class {name}, but `decision.loss` has {', '.join(priced)}"
                     )
+            unchosen = "fallback" not in self.decision.model_fields_set
+            if self.labels.assumed and unchosen and REJECT not in (self.decision.observed or ()):
+                raise ValueError(
+                    "choose `decision.fallback`: a new model would reject every event, and learn nothing from "
+                    "the silence after it. Name an `observed` action, or `reject` if rejected events get labels"
+                )
         return self

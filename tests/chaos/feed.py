@@ -16,6 +16,7 @@ FEW_LEARNERS = {"bayes": {"type": "naive_bayes", **_FRAUD}, "baskets": _MINER, "
 _DECISION = {
     "loss": {"block": {"true": 0, "false": 1}, "pass": {"true": 10, "false": 0}},
     "observed": ["pass"],
+    "fallback": "reject",
 }
 _RIVER = [
     {"compose.Select": ["amount", "hour"]},
