@@ -1,5 +1,6 @@
 """Whether the service could start on these brokers. It changes no topic, and disturbs no running worker."""
 
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ from consumers.errors import UserError
 from consumers.files.columns import closest
 from consumers.files.feeding import leaves
 from consumers.kafka.browsing import read_last
-from consumers.kafka.client import Client, KafkaFailure, Topic, connect
+from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Topic, connect
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.topics import Names, check_settings, check_sharing
 from consumers.kafka.transactions import TIMEOUT_SECONDS
@@ -88,7 +89,16 @@ class _Survey:
             self._findings += [Finding("ok", subject, note) for note in notes]
 
     def _require(self, kind: Literal["topic", "group"], name: str, rights: set[str]) -> None:
-        allowed = self._client.operations(kind, name)
+        # A new cluster has no group coordinator until it is first asked for one.
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while True:
+            try:
+                allowed = self._client.operations(kind, name)
+                break
+            except KafkaFailure:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
         if allowed is None:
             self._findings.append(Finding("warning", f"{kind} {name}", "the rights on it are not known yet"))
         elif lacking := sorted(right for right in rights if right.upper() not in allowed):

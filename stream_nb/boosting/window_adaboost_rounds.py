@@ -7,7 +7,7 @@ for a round is two passes of additions over the window.
 import math
 from typing import NamedTuple
 
-from stream_nb.bayes.naive_bayes_counts import Counts, value_key, score_values
+from stream_nb.bayes.naive_bayes_counts import Counts, score_values, value_key
 from stream_nb.boosting.window_adaboost_examples import Window
 from stream_nb.classifier.rows import claim
 from stream_nb.features.binning import EDGES, review_edges

@@ -44,7 +44,7 @@ def stream_nb(capfd, monkeypatch):
             for name in ("consumers", "stream_nb"):
                 logging.getLogger(name).setLevel(logging.NOTSET)
         result = Result(ended.value.code or 0, *capfd.readouterr())
-        assert result.code == code, result.err
+        assert result.code == code, result.err or result.out
         return result
 
     return call
