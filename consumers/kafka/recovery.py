@@ -18,8 +18,11 @@ def read_partition(
     end: int | None = None,
     tick: Callable[[], None] = lambda: None,
 ) -> Iterator[Record]:
-    """The committed records from the start of the log up to `end`, or all that there are now."""
-    ends = client.log_offsets([partition], "stable") if end is None else {partition: end}
+    """The committed records from the start of the log up to `end`, or of all that is written now.
+
+    An open transaction is waited for: a commit returns a moment before its marker is written.
+    """
+    ends = client.log_offsets([partition], "end") if end is None else {partition: end}
     return read_range(client, group, client.log_offsets([partition], "start"), ends, tick)
 
 

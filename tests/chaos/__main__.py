@@ -1,7 +1,8 @@
 """A seeded run of faults against real workers and brokers, and a check that nothing was lost or doubled.
 
 Each fault strikes every deployment: one for each client and layout. The seed fixes the events and the faults;
-where a fault lands in the stream depends on the scheduler. SIGTERM skips the remaining faults; a second skips the check.
+where a fault lands in the stream depends on the scheduler.
+SIGTERM skips the remaining faults; a second skips the check.
 """
 
 import argparse

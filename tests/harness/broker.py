@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -11,7 +12,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -56,10 +57,15 @@ def kafka_jars():
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+    """From below the ephemeral range, where no outgoing connection can take one before it is used."""
+    ports = set()
+    while len(ports) < count:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(22_768))) as free,
+        ):
+            ports.add(free.getsockname()[1])
+    return list(ports)
 
 
 def _kafka_uuid():
