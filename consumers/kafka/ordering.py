@@ -70,6 +70,8 @@ class OrderedInput:
         self._reader, self._stable_ends = reader, stable_ends
         self._times_of = order_times or (lambda records: map(itemgetter(TIMESTAMP), records))
         self._lanes = {partition: _Lane(partition, Progress(at, None)) for partition, at in offsets.items()}
+        one_topic = len({topic for topic, _ in offsets}) == 1
+        self._lane_key = itemgetter(PARTITION) if one_topic else _partition_of
         self._ready: list[Record] = []
         self._ready_from: list[int] = []
         self._last_poll_full = False
@@ -111,8 +113,9 @@ class OrderedInput:
         if len(self._lanes) == 1:
             self._ready, self._ready_from = records, [0] * len(records)
             return
-        for partition, group in groupby(records, _partition_of):
-            lane, run = self._lanes[partition], list(group)
+        for _, group in groupby(records, self._lane_key):
+            run = list(group)
+            lane = self._lanes[_partition_of(run[0])]
             lane.records += run
             lane.times = np.append(lane.times, np.fromiter(self._times_of(run), np.float64, len(run)))
             lane.record_bytes = len(run[len(run) // 2][5] or b"")

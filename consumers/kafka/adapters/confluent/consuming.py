@@ -40,6 +40,7 @@ class Reader:
     def __init__(self, settings: KafkaSettings, group: str, starts: Mapping[Partition, int]) -> None:
         self._errors = Errors(settings)
         self._positions = dict(starts)
+        self._topics = list({topic for topic, _ in starts})
         self._assigned = [TopicPartition(*partition, offset) for partition, offset in starts.items()]
         own = properties.for_reader(settings, len(starts)) | {"group.id": group}
         with self._errors.translated():
@@ -55,9 +56,11 @@ class Reader:
         if any(map(Message.error, messages)):
             messages = [message for message in messages if self._is_record(message)]
         # A column at a time: `map` calls the accessors without the interpreter.
-        parts = (Message.topic, Message.partition, Message.offset, Message.key, Message.value)
+        parts = (Message.partition, Message.offset, Message.key, Message.value)
         columns: list[Any] = [
             map(_second, map(Message.timestamp, messages)),
+            # One string for all is neither made, hashed nor compared again for each record.
+            self._topics * len(messages) if len(self._topics) == 1 else map(Message.topic, messages),
             *(map(p, messages) for p in parts),
         ]
         return list(zip(*columns, _headers(messages), strict=True))
