@@ -25,7 +25,7 @@ from tests.web.shop import BASKETS, RISK
 
 PAGES = 5
 BATCH = 1000
-SECONDS_ALONE, SECONDS_WATCHED = 4, 9
+ROUNDS, SECONDS = 4, 5
 CALLS = 1000
 SHOP = {"risk": RISK | {"type": "boosted_bayes"}, "baskets": BASKETS | {"window": 10_000, "slide": 500}}
 LOOSE = {
@@ -87,16 +87,16 @@ def saturate(pipeline, batches, seconds):
 
 def cost_of_watching(name, pipeline, batches):
     saturate(pipeline, batches, 2)
-    alone, watched = saturate(pipeline, batches, SECONDS_ALONE), Counter()
+    alone, watched = Counter(), Counter()
     done = multiprocessing.Value("i")
-    for _ in range(2):
+    for _ in range(ROUNDS):
         with served(pipeline) as url:
             watcher = multiprocessing.get_context("fork").Process(target=watch, args=(url, done))
             watcher.start()
-            watched += saturate(pipeline, batches, SECONDS_WATCHED)
+            watched += saturate(pipeline, batches, SECONDS)
             watcher.kill()
             watcher.join()
-        alone += saturate(pipeline, batches, SECONDS_ALONE)
+        alone += saturate(pipeline, batches, SECONDS)
     rules = pipeline.learners["baskets"].view()["rule_count"]
     share = 100 * (watched["all"] - watched["own"]) / watched["wall"]
     detail = f"{rules:,} rules; {done.value} requests"
@@ -107,6 +107,9 @@ def cost_of_watching(name, pipeline, batches):
         at_most=5,
         detail=f"of a core; {detail}",
     )
+    # Unlike the throughput, this does not move with the machine's speed.
+    held_up, otherwise = (100 * (1 - side["own"] / side["wall"]) for side in (watched, alone))
+    report(f"Time that they held the pipeline up, {name}", held_up - otherwise, "%", at_most=5)
     slow, fast = (side["events"] / side["wall"] for side in (watched, alone))
     detail = f"{slow:,.0f} against {fast:,.0f} events/s with no server"
     report(f"Throughput lost to them, {name}", 100 * (1 - slow / fast), "%", at_most=5, detail=detail)
