@@ -5,7 +5,7 @@ Adapters raise `UserError` for what an operator must fix, and `KafkaFailure` for
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
@@ -146,7 +146,9 @@ class Client(Protocol):
     ) -> dict[Partition, int]:
         """The first offset, the end of what is committed, or the end of all that is written."""
 
-    def group_offsets(self, group: str) -> dict[Partition, GroupOffset]: ...
+    def group_offsets(
+        self, group: str, partitions: Collection[Partition]
+    ) -> dict[Partition, GroupOffset]: ...
 
     def group_members(self, group: str) -> set[str]: ...
 

@@ -35,7 +35,7 @@ def starting_positions(
     """The stored positions, checked against the brokers, with those of new partitions added."""
     partitions = layout.partitions(shard)
     starts, ends = client.log_offsets(partitions, "start"), client.log_offsets(partitions, "end")
-    group = {at: found for at, found in client.group_offsets(config.name).items() if at in partitions}
+    group = client.group_offsets(config.name, partitions)
     ids = {name: topic.id for name, topic in layout.inputs.items()}
     recreated = [name for name in ids if ids[name] and stored.topic_ids.get(name, "") not in ("", ids[name])]
     if recreated and resume not in ("earliest", "group"):

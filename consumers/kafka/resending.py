@@ -42,8 +42,8 @@ def resend_topic(
     with sender(client, config.name, inputs, alone_as=_ROLE) as sending:
         ends = client.log_offsets(partitions_of(client, Names(config.name).dead_letters), "stable")
         starts = client.log_offsets(ends, "start")
-        for at, (offset, _) in client.group_offsets(f"{config.name}.{_ROLE}").items():
-            if at in starts and starts[at] < offset <= ends[at]:
+        for at, (offset, _) in client.group_offsets(f"{config.name}.{_ROLE}", starts).items():
+            if starts[at] < offset <= ends[at]:
                 starts[at] = offset
         records = read_range(client, config.name, starts, ends)
         for batch in paced(iter(lambda: list(islice(records, _BATCH)), []), rate, stop):

@@ -199,7 +199,7 @@ class ShardThread(threading.Thread):
     def _look_for_reset(self, source: OrderedInput) -> None:
         config = self._context.config
         try:
-            group = self._context.client.group_offsets(config.name)
+            group = self._context.client.group_offsets(config.name, source.offsets)
         except KafkaFailure:
             return
         if reset := describe_reset(config, source.offsets, group):

@@ -6,7 +6,6 @@ import uuid
 import orjson
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
@@ -32,7 +31,7 @@ class Topics:
         self.servers = servers
         self._properties = {"bootstrap.servers": servers, "log_level": 0, "retry.backoff.ms": 20}
         self.admin = AdminClient(self._properties)
-        self._names = []
+        self._names, self._offset_readers = [], {}
 
     def unique_name(self):
         """A name for a service or a topic. `delete_all` removes every topic that starts with it."""
@@ -50,6 +49,8 @@ class Topics:
             deleted.result()
 
     def delete_all(self):
+        while self._offset_readers:
+            self._offset_readers.popitem()[1].close()
         if names := [name for name in self.admin.list_topics().topics if name.startswith(tuple(self._names))]:
             self.delete(*names)
 
@@ -121,9 +122,11 @@ class Topics:
 
     def committed(self, group, topic):
         """The group's offset in each partition; 0 where it has none."""
-        (asked,) = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)]).values()
-        found = {one.partition: one.offset for one in asked.result().topic_partitions if one.topic == topic}
-        return [max(found.get(number, 0), 0) for number in range(self.partitions(topic))]
+        if group not in self._offset_readers:  # the admin client's call crashes while a coordinator moves
+            self._offset_readers[group] = self.consumer(group, **{"isolation.level": "read_uncommitted"})
+        asked = [TopicPartition(topic, number) for number in range(self.partitions(topic))]
+        found = self._offset_readers[group].committed(asked, PATIENCE_SECONDS) if asked else []
+        return [max(one.offset, 0) for one in sorted(found, key=lambda one: one.partition)]
 
     def ends(self, topic):
         """The offset after the last record written to each partition, committed or not."""

@@ -25,6 +25,11 @@ def for_reader(settings: KafkaSettings, partitions: int) -> Properties:
     return defaults | for_admin(settings) | _CONSUMER | fixed
 
 
+def for_offsets(settings: KafkaSettings, group: str) -> Properties:
+    """Of a consumer that only looks up a group's offsets, and does not wait for open transactions."""
+    return for_admin(settings) | _CONSUMER | {"group.id": group, "isolation.level": "read_uncommitted"}
+
+
 def for_writer(
     settings: KafkaSettings, transactional_id: str, timeout_seconds: float, max_bytes: int
 ) -> Properties:

@@ -1,12 +1,13 @@
 """Administering topics, and making readers, writers and group members."""
 
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any, Literal
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
+    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -32,6 +33,8 @@ class ConfluentClient:
         self._settings, self._errors = settings, Errors(settings)
         self._admin = self._new_admin()
         self._some_topic: str | None = None
+        self._offset_readers: dict[str, Consumer] = {}
+        self._offset_readers_lock = threading.Lock()
 
     def _new_admin(self) -> Any:
         own = properties.for_admin(self._settings) | {"allow.auto.create.topics": False}
@@ -124,11 +127,22 @@ class ConfluentClient:
         found = self._ask(self._admin.list_offsets, wanted, isolation_level=isolation) if wanted else {}
         return {(one.topic, one.partition): result.offset for one, result in found.items()}
 
-    def group_offsets(self, group: str) -> dict[Partition, GroupOffset]:
-        found = self._ask(self._admin.list_consumer_group_offsets, [ConsumerGroupTopicPartitions(group)])
+    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
+        # Not through the admin client, which crashes the process if the group's coordinator has just moved.
+        with self._errors.translated(), self._offset_readers_lock:
+            if group not in self._offset_readers:
+                own = properties.for_offsets(self._settings, group)
+                self._offset_readers[group] = Consumer(self._errors.properties() | own)
+            reader = self._offset_readers[group]
+        with self._errors.translated():
+            reader.poll(0)
+            found = reader.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS)
+        for error in filter(None, (one.error for one in found)):
+            if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise self._errors.translate(error)
         return {
             (one.topic, one.partition): GroupOffset(one.offset, one.metadata == OFFSET_MARK)
-            for one in found[group].topic_partitions
+            for one in found
             if one.offset >= 0
         }
 
@@ -142,6 +156,9 @@ class ConfluentClient:
 
     def close(self) -> None:
         del self._admin
+        for reader in self._offset_readers.values():
+            with suppress(KafkaException):
+                reader.close()
 
 
 def _timed_out(error: BaseException | None) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Literal
 
@@ -107,13 +107,13 @@ class KafkaPythonClient:
             )
         return {(one.topic, one.partition): result.offset for one, result in found.items()}
 
-    def group_offsets(self, group: str) -> dict[Partition, GroupOffset]:
+    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
         with translated(self._settings):
             found = self._admin.list_group_offsets(group)[group]
         return {
             (one.topic, one.partition): GroupOffset(result.offset, result.metadata == OFFSET_MARK)
             for one, result in found.items()
-            if result.offset >= 0
+            if result.offset >= 0 and (one.topic, one.partition) in partitions
         }
 
     def group_members(self, group: str) -> set[str]:
