@@ -53,6 +53,11 @@ def run_on_file(
     unusable.report(fatal=not pipeline.events, kept_in=None if printing else folder / "dead-letters.jsonl")
     if not pipeline.events:
         _log.warning("%s holds no events.", source.name)
+    for name, learner in pipeline.learners.items():
+        if pipeline.events and learner.view().get("slides") == 0:
+            _log.warning(
+                "%s has no rules, since the file ends within its first slide. Shorten `slide`.", name
+            )
 
 
 def _totals(files: OutputFiles) -> str:

@@ -95,6 +95,11 @@ def test_the_rules_file_holds_only_the_final_rules(run, tmp_path):
     assert len({rule["id"] for rule in rules}) == len(rules)
 
 
+def test_a_file_shorter_than_a_slide_says_why_it_has_no_rules(run, tmp_path):
+    file = write_lines(tmp_path / "orders.jsonl", islice(orders(), 99))
+    assert "ends within its first slide" in run(file, learners={"baskets": BASKETS}).err
+
+
 def test_dead_letters_keep_the_bytes_the_line_and_the_reason(run, tmp_path):
     good = b'{"order_id": 1, "fraud": true}\n'
     (tmp_path / "a.jsonl").write_bytes(good + b'\n {"broken \r\n\xff\xfe\n' + good)
