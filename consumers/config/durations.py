@@ -39,7 +39,6 @@ def parse_span(value: Any) -> int:
 
 
 _DURATION_SCHEMA = {"type": "string", "pattern": _PATTERN}
-Duration = Annotated[Milliseconds, PlainValidator(parse_duration), WithJsonSchema(_DURATION_SCHEMA)]
 Span = Annotated[
     int,
     PlainValidator(parse_span),

@@ -1,8 +1,7 @@
 """Whether the service could start on these brokers. It changes no topic, and disturbs no running worker."""
 
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Literal, NamedTuple
 
 from consumers.config.service import ServiceConfig
@@ -10,7 +9,7 @@ from consumers.errors import UserError
 from consumers.files.columns import closest
 from consumers.files.feeding import leaves
 from consumers.kafka.browsing import read_last
-from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Topic, connect
+from consumers.kafka.client import Client, KafkaFailure, Topic, connect, insist
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.topics import Names, check_settings, check_sharing
 from consumers.kafka.transactions import TIMEOUT_SECONDS
@@ -57,6 +56,9 @@ class _Survey:
             self._topic(name, STATE_RIGHTS if name == names.state else OUTPUT_RIGHTS)
         for name in (names.offsets_group, names.workers_group):
             with self._step(f"group {name}") as notes:
+                # A new cluster has no group coordinator until it is asked for one, and only this call waits.
+                with suppress(KafkaFailure, UserError):
+                    self._client.group_offsets(name, [(inputs[0], 0)])
                 self._require("group", name, GROUP_RIGHTS)
                 notes.append("may be used")
         self._transactions()
@@ -89,16 +91,7 @@ class _Survey:
             self._findings += [Finding("ok", subject, note) for note in notes]
 
     def _require(self, kind: Literal["topic", "group"], name: str, rights: set[str]) -> None:
-        # A new cluster has no group coordinator until it is first asked for one.
-        deadline = time.monotonic() + REQUEST_SECONDS
-        while True:
-            try:
-                allowed = self._client.operations(kind, name)
-                break
-            except KafkaFailure:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.2)
+        allowed = insist(lambda: self._client.operations(kind, name))
         if allowed is None:
             self._findings.append(Finding("warning", f"{kind} {name}", "the rights on it are not known yet"))
         elif lacking := sorted(right for right in rights if right.upper() not in allowed):

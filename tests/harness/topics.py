@@ -40,7 +40,8 @@ class Topics:
 
     def create(self, partitions=1, name=None, config=None):
         name = name or self.unique_name()
-        self.admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result()
+        config = {"retention.ms": "-1", **(config or {})}  # tests send old timestamps, which would expire
+        self.admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
         wait_for(lambda: self.partitions(name) == partitions, f"the topic {name}")
         return name
 
