@@ -7,6 +7,7 @@ would put labels days away from their events.
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +15,7 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from consumers.kafka.client import Progress, Reader
+from consumers.kafka.client import KafkaFailure, Progress, Reader
 from consumers.pipeline.merging import LOOK_AHEAD, turns
 from consumers.records import PARTITION, TIMESTAMP, TOPIC, Record
 from consumers.state.entries import Partition
@@ -72,6 +73,7 @@ class OrderedInput:
         self._lanes = {partition: _Lane(partition, Progress(at, None)) for partition, at in offsets.items()}
         one_topic = len({topic for topic, _ in offsets}) == 1
         self._lane_key = itemgetter(PARTITION) if one_topic else _partition_of
+        self._unread: dict[Partition, int] = {}
         self._ready: list[Record] = []
         self._ready_from: list[int] = []
         self._last_poll_full = False
@@ -89,6 +91,16 @@ class OrderedInput:
             for partition, end in ends.items()
             if end is not None
         }
+
+    def stuck(self) -> Partition | None:
+        """A partition that already had unread records at the last call, and has given none since."""
+        with suppress(KafkaFailure):
+            before, ends = self._unread, self._stable_ends(list(self._lanes))
+            positions = {at: lane.progress.position for at, lane in self._lanes.items() if not lane.paused}
+            self._unread = {at: position for at, position in positions.items() if position < ends[at]}
+            if self.dry:
+                return next((at for at, position in self._unread.items() if before.get(at) == position), None)
+        return None
 
     def take(self, limit: int, seconds: float) -> list[Record]:
         if not self._ready:

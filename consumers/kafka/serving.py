@@ -24,6 +24,7 @@ from consumers.status import Status
 COMMIT_SECONDS = 0.1
 _BATCH_SECONDS = 1.0
 _CHECK_SECONDS = 5.0
+_STUCK_SECONDS = 10.0
 _STEADY_SECONDS = 60.0
 _log = logging.getLogger(__name__)
 
@@ -148,7 +149,7 @@ class ShardThread(threading.Thread):
 
     def _consume(self, shard: Shard, source: OrderedInput) -> None:
         limit, uncommitted = 16, False
-        committed = checked = reported = time.monotonic()
+        committed = checked = reported = probed = time.monotonic()
         while not self._leaving.is_set():
             if source.dry:
                 # What arrives during that commit then goes into the very next one.
@@ -172,6 +173,11 @@ class ShardThread(threading.Thread):
             if now - reported > 0.25:
                 self._context.metrics.lag(self.index, source.lag())
                 reported = now
+            if now - probed > _STUCK_SECONDS:
+                # A reader that loses its leader can go on polling nothing, without an error.
+                if stuck := source.stuck():
+                    raise KafkaFailure(f"{stuck[0]} partition {stuck[1]} has records that do not arrive")
+                probed = time.monotonic()
             if now - checked > _CHECK_SECONDS:
                 self._look_for_reset(source)
                 self.failing, checked = None, time.monotonic()

@@ -147,9 +147,12 @@ class ConfluentClient:
         }
 
     def group_members(self, group: str) -> set[str]:
-        return {
-            one.member_id for one in self._ask(self._admin.describe_consumer_groups, [group])[group].members
-        }
+        # Asking a dead coordinator aborts the process (librdkafka 4605). So wait for a live one, and ask
+        # through a new client, which remembers no other.
+        if self._some_topic:
+            self.group_offsets(group, [(self._some_topic, 0)])
+        admin = self._new_admin()
+        return {one.member_id for one in self._ask(admin.describe_consumer_groups, [group])[group].members}
 
     def delete_before(self, partition: Partition, offset: int) -> None:
         self._ask(self._admin.delete_records, [TopicPartition(*partition, offset)])

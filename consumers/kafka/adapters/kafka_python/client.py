@@ -1,10 +1,11 @@
 """Administering topics, and making readers, writers and group members."""
 
 import logging
+import threading
 import uuid
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, Literal
 
 from kafka import errors
 from kafka.admin import ConfigResource, OffsetSpec
@@ -24,9 +25,32 @@ class KafkaPythonClient:
         # It logs every retry as an error. What lasts reaches us as an exception.
         logging.getLogger("kafka").setLevel(logging.CRITICAL)
         self._settings = settings
-        self._admin = open_as(
-            settings, "KafkaAdminClient", properties.for_admin(settings), request_timeout_ms=REQUEST_MS
-        )
+        self._admin = self._new_admin()
+        self._renewing = threading.Lock()
+
+    def _new_admin(self) -> Any:
+        own = properties.for_admin(self._settings)
+        return open_as(self._settings, "KafkaAdminClient", own, request_timeout_ms=REQUEST_MS)
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        """An admin client goes on asking a group's coordinator after it has died, so one that fails is replaced."""
+        admin = self._admin
+        try:
+            with translated(self._settings):
+                yield
+        except KafkaFailure as failure:
+            lost = any(
+                cause in str(failure) for cause in ("Connection", "Coordinator", "TimedOut", "Timeout")
+            )
+            with self._renewing:
+                if lost and admin is self._admin:
+                    self._admin = self._new_admin()
+                    # Later, since other threads may be waiting on it.
+                    closer = threading.Timer(2 * REQUEST_MS / 1000, admin.close)
+                    closer.daemon = True
+                    closer.start()
+            raise
 
     def reader(self, group: str, starts: Mapping[Partition, int]) -> Reader:
         return Reader(self._settings, starts)
@@ -108,7 +132,7 @@ class KafkaPythonClient:
         return {(one.topic, one.partition): result.offset for one, result in found.items()}
 
     def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
-        with translated(self._settings):
+        with self._asking():
             found = self._admin.list_group_offsets(group)[group]
         return {
             (one.topic, one.partition): GroupOffset(result.offset, result.metadata == OFFSET_MARK)
@@ -117,7 +141,7 @@ class KafkaPythonClient:
         }
 
     def group_members(self, group: str) -> set[str]:
-        with translated(self._settings):
+        with self._asking():
             return {one["member_id"] for one in self._admin.describe_groups([group])[group]["members"]}
 
     def delete_before(self, partition: Partition, offset: int) -> None:
