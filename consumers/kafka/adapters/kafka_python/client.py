@@ -4,7 +4,7 @@ import logging
 import threading
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, Literal
 
 from kafka import errors
@@ -34,14 +34,15 @@ class KafkaPythonClient:
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
-        """An admin client goes on asking a group's coordinator after it has died, so one that fails is replaced."""
+        """An admin client goes on with brokers as it last knew them, so one that fails is replaced."""
         admin = self._admin
         try:
             with translated(self._settings):
                 yield
         except KafkaFailure as failure:
             lost = any(
-                cause in str(failure) for cause in ("Connection", "Coordinator", "TimedOut", "Timeout")
+                cause in str(failure)
+                for cause in ("Connection", "Coordinator", "UnknownBroker", "TimedOut", "Timeout")
             )
             with self._renewing:
                 if lost and admin is self._admin:
@@ -125,7 +126,7 @@ class KafkaPythonClient:
             TopicPartition(*one): OffsetSpec.EARLIEST if which == "start" else OffsetSpec.LATEST
             for one in partitions
         }
-        with translated(self._settings):
+        with self._asking():
             found = self._admin.list_partition_offsets(
                 wanted, "read_committed" if which == "stable" else "read_uncommitted"
             )
@@ -141,8 +142,9 @@ class KafkaPythonClient:
         }
 
     def group_members(self, group: str) -> set[str]:
-        with self._asking():
-            return {one["member_id"] for one in self._admin.describe_groups([group])[group]["members"]}
+        # Through a new client: a former coordinator's refusal would read as an empty group.
+        with translated(self._settings), closing(self._new_admin()) as admin:
+            return {one["member_id"] for one in admin.describe_groups([group])[group]["members"]}
 
     def delete_before(self, partition: Partition, offset: int) -> None:
         with translated(self._settings):
