@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import chain
 from operator import itemgetter
@@ -82,7 +82,7 @@ def follow(client: Client, group: str, starts: Offsets) -> Iterator[Record]:
             yield from reader.poll(_POLL_RECORDS, 0.2)
 
 
-def read_topic(client: Client, group: str, partitions: Iterable[Partition]) -> Iterator[Record]:
+def read_topic(client: Client, group: str, partitions: Collection[Partition]) -> Iterator[Record]:
     """All that is committed now."""
     ends = client.log_offsets(partitions, "stable")
     return read_range(client, group, client.log_offsets(ends, "start"), ends)

@@ -106,10 +106,13 @@ class Writer(Protocol):
 
 
 class Group(Protocol):
-    """A member of the workers' group. It fetches nothing: its partitions stand for shards."""
+    """A member of a consumer group. It fetches nothing: its partitions stand for shards."""
 
     def poll(self, seconds: float) -> Membership | None:
         """None while it is not in the group."""
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        """Outside any transaction. The broker refuses those of a member that it has expelled."""
 
     def close(self) -> None: ...
 
@@ -142,7 +145,7 @@ class Client(Protocol):
     def grow_topic(self, name: str, partitions: int) -> None: ...
 
     def log_offsets(
-        self, partitions: Iterable[Partition], which: Literal["start", "stable", "end"]
+        self, partitions: Collection[Partition], which: Literal["start", "stable", "end"]
     ) -> dict[Partition, int]:
         """The first offset, the end of what is committed, or the end of all that is written."""
 
@@ -150,7 +153,7 @@ class Client(Protocol):
         self, group: str, partitions: Collection[Partition]
     ) -> dict[Partition, GroupOffset]: ...
 
-    def group_members(self, group: str) -> set[str]: ...
+    def group_size(self, group: str) -> int: ...
 
     def delete_before(self, partition: Partition, offset: int) -> None: ...
 
@@ -176,6 +179,14 @@ def insist(request: Callable[[], T]) -> T:
             return request()
         time.sleep(0.1)
     return request()
+
+
+def known_offsets(asked: Iterable[Partition], found: dict[Partition, int]) -> dict[Partition, int]:
+    """While a partition changes its leader, an answer can leave it out or give -1, with no error."""
+    for topic, number in asked:
+        if found.get((topic, number), -1) < 0:
+            raise KafkaFailure(f"Kafka: {topic} partition {number} has no leader")
+    return found
 
 
 def is_for_the_operator(error_name: str) -> bool:

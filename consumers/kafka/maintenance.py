@@ -11,7 +11,7 @@ from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.files.feeding import event_of
 from consumers.kafka.browsing import fold, partitions_of, read_topic
-from consumers.kafka.client import Client
+from consumers.kafka.client import Client, insist
 from consumers.kafka.positions import Resume, starting_positions
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import Layout, Names
@@ -39,10 +39,10 @@ def taken_over(client: Client, config: ServiceConfig, layout: Layout, index: int
 def require_no_workers(client: Client, config: ServiceConfig) -> None:
     """A worker would take its shard straight back, and put its own configuration on the changed state."""
     deadline = time.monotonic() + LEAVING_SECONDS
-    while members := client.group_members(Names(config.name).workers_group):
+    while members := insist(lambda: client.group_size(Names(config.name).workers_group)):
         if time.monotonic() > deadline:
             raise UserError(
-                f"Stop the workers of {config.name} first: {len(members)} running. Nothing was changed."
+                f"Stop the workers of {config.name} first: {members} running. Nothing was changed."
             )
         time.sleep(0.2)
 

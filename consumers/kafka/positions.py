@@ -45,8 +45,7 @@ def starting_positions(
     offsets = {at: offset for at, offset in stored.offsets.items() if at[0] not in recreated}
     if resume is None:
         _check_not_behind(config, shard, offsets, group)
-        if reset := describe_reset(config, offsets, group):
-            raise BrokenInput(reset)
+        _check_not_reset(config, offsets, group)
     for at in partitions:
         if at in group and (resume == "group" or (at not in offsets and at[0] not in recreated)):
             offsets[at] = group[at].offset
@@ -61,18 +60,17 @@ def starting_positions(
     return Positions(offsets, stored.topic_ids | ids)
 
 
-def describe_reset(
+def _check_not_reset(
     config: ServiceConfig, offsets: dict[Partition, int], group: dict[Partition, GroupOffset]
-) -> str | None:
+) -> None:
     for (topic, number), found in group.items():
         if not found.ours and offsets.get((topic, number), found.offset) != found.offset:
-            return (
+            raise BrokenInput(
                 f"Someone set the offset of the group {config.name} in {topic} partition {number} to "
                 f"{found.offset}, but the models have learned up to {offsets[topic, number]}. To follow that "
                 "offset and keep the models, run `stream-nb state resume CONFIG --from group`; to ignore it, "
                 "`stream-nb state resume CONFIG --from state`."
             )
-    return None
 
 
 def _check_not_behind(

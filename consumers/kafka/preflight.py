@@ -1,7 +1,7 @@
 """Whether the service could start on these brokers. It changes no topic, and disturbs no running worker."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import Literal, NamedTuple
 
 from consumers.config.service import ServiceConfig
@@ -56,9 +56,6 @@ class _Survey:
             self._topic(name, STATE_RIGHTS if name == names.state else OUTPUT_RIGHTS)
         for name in (names.offsets_group, names.workers_group):
             with self._step(f"group {name}") as notes:
-                # A new cluster has no group coordinator until it is asked for one, and only this call waits.
-                with suppress(KafkaFailure, UserError):
-                    self._client.group_offsets(name, [(inputs[0], 0)])
                 self._require("group", name, GROUP_RIGHTS)
                 notes.append("may be used")
         self._transactions()

@@ -3,17 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import count
 
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
-from consumers.kafka.client import Client, KafkaFailure, Membership, insist
+from consumers.kafka.client import Client, KafkaFailure, insist
+from consumers.kafka.membership import Member
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.ordering import POLL_RECORDS, OrderedInput
-from consumers.kafka.positions import describe_reset, starting_positions
+from consumers.kafka.positions import starting_positions
 from consumers.kafka.shard import Shard
 from consumers.kafka.topics import Layout
 from consumers.kafka.transactions import TIMEOUT_SECONDS
@@ -23,7 +23,6 @@ from consumers.status import Status
 
 COMMIT_SECONDS = 0.1
 _BATCH_SECONDS = 1.0
-_CHECK_SECONDS = 5.0
 _STUCK_SECONDS = 10.0
 _STEADY_SECONDS = 60.0
 _log = logging.getLogger(__name__)
@@ -37,7 +36,7 @@ class Context:
     config: ServiceConfig
     status: Status
     metrics: LoopMetrics
-    membership: Callable[[], Membership | None]
+    member: Member
 
 
 class _Released(Exception):
@@ -57,7 +56,7 @@ class ShardThread(threading.Thread):
         """Since when errors have kept the shard from committing, and the last of them."""
         self._context = context
         self._leaving = threading.Event()
-        self._owned = True
+        self._owned, self._taken_over = True, False
 
     def finish(self) -> None:
         """Commit, write a snapshot and end."""
@@ -71,25 +70,29 @@ class ShardThread(threading.Thread):
     def run(self) -> None:
         failures = 0
         while not self._leaving.is_set():
-            started = time.monotonic()
+            started, self._taken_over = time.monotonic(), False
             try:
                 # Longer each time, in case it is the size of a transaction that makes it fail.
                 self._serve(TIMEOUT_SECONDS * 2 ** min(max(failures - 1, 0), 4))
             except _Released:
                 return
             except (KafkaFailure, RegistryUnavailable) as failure:
-                failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
-                self._note(failure)
+                if self._taken_over:
+                    failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
+                failing_seconds = self._note(failure)
                 if self._owned:
                     self._context.metrics.failures.inc()
                     _log.warning("Shard %d goes back to its last commit. %s", self.index, failure)
-                self._leaving.wait(min(0.1 * failures, 2))
+                self._leaving.wait(min(0.1 + failing_seconds / 10, 2))
             except BaseException as error:
                 self.error = error
                 return
 
-    def _note(self, failure: Exception) -> None:
-        self.failing = (self.failing[0] if self.failing else time.monotonic(), str(failure))
+    def _note(self, failure: Exception) -> float:
+        """Gives the seconds for which the shard has been failing."""
+        now = time.monotonic()
+        self.failing = (self.failing[0] if self.failing else now, str(failure))
+        return now - self.failing[0]
 
     def _beat(self) -> None:
         self.last_beat = time.monotonic()
@@ -129,10 +132,8 @@ class ShardThread(threading.Thread):
     def _recover(self, shard: Shard) -> None:
         client, config = self._context.client, self._context.config
         self._beat_while_starting()
-        member = self._context.membership()
-        if member is None or self.index not in member.shards:
-            raise KafkaFailure("this worker is not in the group")
-        shard.take_over(member)
+        shard.take_over(lambda offsets: self._context.member.prove(offsets, self._beat_while_starting))
+        self._taken_over = True
         try:
             ran_before = shard.recover(self._beat_while_starting)
             shard.positions = insist(
@@ -144,12 +145,12 @@ class ShardThread(threading.Thread):
             # If this worker was paused meanwhile, what looks like damage is the work of the next owner.
             shard.confirm_ownership()
             raise
-        if changed or not ran_before:
+        if changed or not ran_before or shard.rules_lost:
             shard.save_change(outputs, self._beat)
 
     def _consume(self, shard: Shard, source: OrderedInput) -> None:
         limit, uncommitted = 16, False
-        committed = checked = reported = probed = time.monotonic()
+        committed = reported = probed = time.monotonic()
         while not self._leaving.is_set():
             if source.dry:
                 # What arrives during that commit then goes into the very next one.
@@ -177,10 +178,7 @@ class ShardThread(threading.Thread):
                 # A reader that loses its leader can go on polling nothing, without an error.
                 if stuck := source.stuck():
                     raise KafkaFailure(f"{stuck[0]} partition {stuck[1]} has records that do not arrive")
-                probed = time.monotonic()
-            if now - checked > _CHECK_SECONDS:
-                self._look_for_reset(source)
-                self.failing, checked = None, time.monotonic()
+                self.failing, probed = None, time.monotonic()
         self._beat()
 
     def _apply(self, shard: Shard, records: list[Record]) -> bool:
@@ -201,13 +199,3 @@ class ShardThread(threading.Thread):
         if attempt:
             self.failing = None
         return True
-
-    def _look_for_reset(self, source: OrderedInput) -> None:
-        config = self._context.config
-        try:
-            group = self._context.client.group_offsets(config.name, source.offsets)
-        except KafkaFailure:
-            return
-        if reset := describe_reset(config, source.offsets, group):
-            # A commit may be under way. Recovery looks again, and then knows.
-            raise KafkaFailure(reset)

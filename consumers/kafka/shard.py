@@ -8,7 +8,7 @@ from itertools import islice
 
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
-from consumers.kafka.client import Client, KafkaFailure, Membership
+from consumers.kafka.client import Client, Membership
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.recovery import read_shard
 from consumers.kafka.topics import Layout, Names, changed_shards
@@ -16,7 +16,7 @@ from consumers.kafka.transactions import TIMEOUT_SECONDS, Committer, Transaction
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import Outputs, Record
 from consumers.state import parts
-from consumers.state.entries import JournalEntry, Positions, Snapshot
+from consumers.state.entries import JournalEntry, Partition, Positions, Snapshot
 
 REPLAY_SECONDS = 3.0
 SNAPSHOT_EVERY_SECONDS = 3600.0
@@ -52,6 +52,7 @@ class Shard:
         self.positions = Positions()
         self._client, self._config, self._index = client, config, index
         self._names, self._partitions = Names(config.name), layout.partitions(index)
+        self._rules_topic_id = layout.own[self._names.rules].id
         self._metrics = metrics or LoopMetrics()
         self._committer = Committer(client, self._names, layout, index, timeout_seconds)
         self._barrier = 0
@@ -64,17 +65,17 @@ class Shard:
         self._replay_seconds = 0.0
         """What the journal since the last snapshot would take to replay."""
 
-    def take_over(self, member: Membership | None = None) -> None:
-        """Stop every other writer of this shard. With `member`, only if the group still counts on it."""
+    def take_over(self, prove: Callable[[dict[Partition, int]], Membership] | None = None) -> None:
+        """Stop every other writer of this shard. With `prove`, only if the group still counts on this worker."""
+        offsets = self._client.log_offsets([(self._names.state, self._index)], "end") if prove else {}
         # Fencing ignores groups: a worker that wakes from a long pause would fence the true owner.
-        if member and member.member_id not in self._client.group_members(self._names.workers_group):
-            raise KafkaFailure("this worker is no longer in the group")
+        member = prove(offsets) if prove else None
         self._committer.fence()
-        self._barrier = self._committer.barrier(member)
+        self._barrier = self._committer.barrier(offsets, member)
 
     def confirm_ownership(self) -> None:
         """Raises `KafkaFailure` if another writer has taken over since."""
-        self._committer.barrier()
+        self._committer.barrier({}, None)
 
     def recover(self, tick: Callable[[], None] = lambda: None) -> bool:
         """Load the pipeline, under its stored configuration, and the positions. False if it has never run."""
@@ -135,9 +136,17 @@ class Shard:
         """Wait for the commit under way."""
         self._committer.wait()
 
+    @property
+    def rules_lost(self) -> bool:
+        """Whether the rules topic is another than the one that was written to. `save_change` fills it."""
+        return self.positions.topic_ids.get(self._names.rules) != self._rules_topic_id
+
     def save_change(self, outputs: Outputs, tick: Callable[[], None] = lambda: None) -> None:
         """Store a change that no record caused. It takes effect, with `outputs`, all at once or not at all."""
         assert not self._outputs, "records were applied and not committed"
+        if self.rules_lost:
+            outputs.rules += self.pipeline.republish_rules()
+            self.positions.topic_ids[self._names.rules] = self._rules_topic_id
         self._era = secrets.token_hex(4)
         self._write_snapshot(outputs, tick)
         # No earlier snapshot can stand in for this one, so a spare follows.

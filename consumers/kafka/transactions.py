@@ -39,7 +39,7 @@ class Committer:
         self, client: Client, names: Names, layout: Layout, shard: int, timeout_seconds: float
     ) -> None:
         self._client, self._names, self._inputs, self._shard = client, names, layout.inputs, shard
-        self._patience = 2 * timeout_seconds + REQUEST_SECONDS
+        self._patience = timeout_seconds + REQUEST_SECONDS
         self._writer = client.writer(names.transactional_id(shard), timeout_seconds, layout.max_bytes)
         self._publisher = Publisher(self._writer, names, shard, layout.max_bytes)
         self._running: Future[Any] | None = None
@@ -49,13 +49,11 @@ class Committer:
         """End the transactions of earlier owners, and bar them from writing."""
         self._run(self._writer.fence)
 
-    def barrier(self, member: Membership | None = None) -> int:
+    def barrier(self, offsets: dict[Partition, int], member: Membership | None) -> int:
         """Commit a record to the state topic, and give the offset after it.
 
         That works only while nobody has fenced us, and while `member` is of the group's present generation.
         """
-        state = (self._names.state, self._shard)
-        offsets = self._client.log_offsets([state], "end") if member else {}
 
         def write() -> int | None:
             self._writer.begin()

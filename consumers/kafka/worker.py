@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
-from consumers.kafka.client import Client, Group, KafkaFailure, Membership, connect
+from consumers.kafka.client import KafkaFailure, connect
 from consumers.kafka.label_placement import check_label_placement
+from consumers.kafka.membership import Member, kept_in_group
 from consumers.kafka.memory import Housekeeping
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.serving import Context, ShardThread
@@ -48,13 +49,13 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
         Pipeline(config).warm_up()
         housekeeping.settle()
         names = Names(config.name)
-        group = patiently(lambda: client.group(names.workers_group, names.state))
-        try:
-            _Worker(client, config, status, metrics, layout).run(group, stop, housekeeping)
-        finally:
-            status.ready = False
-            with suppress(KafkaFailure):
-                group.close()
+
+        def join(group: str) -> Member:
+            return Member(group, patiently(lambda: client.group(group, names.state)))
+
+        with closing(join(names.workers_group)) as member:
+            worker = _Worker(Context(client, config, status, metrics, member), layout)
+            worker.run(join(names.offsets_group), stop, housekeeping)
 
 
 def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
@@ -74,46 +75,46 @@ def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
 
 
 class _Worker:
-    def __init__(
-        self, client: Client, config: ServiceConfig, status: Status, metrics: LoopMetrics, layout: Layout
-    ) -> None:
-        self._context = Context(client, config, status, metrics, lambda: self._membership)
-        self._layout = layout
-        self._membership: Membership | None = None
+    def __init__(self, context: Context, layout: Layout) -> None:
+        self._context, self._layout = context, layout
         self._shards: dict[int, ShardThread] = {}
-        self._started = False
+        self._started = self._guarded = False
         self._cut_off: tuple[float, str] | None = None
         self._errors: list[BaseException] = []
         self._ended = threading.Event()
 
-    def run(self, group: Group, stop: threading.Event, housekeeping: Housekeeping) -> None:
+    def run(self, guard: Member, stop: threading.Event, housekeeping: Housekeeping) -> None:
+        """`guard` sits in the group of the input offsets, so that Kafka refuses a reset which we would undo."""
         threading.Thread(target=self._watch_layout, args=[housekeeping], name="layout", daemon=True).start()
-        try:
-            while not stop.is_set() and not self._errors:
-                self._follow(group)
-                self._report()
-        finally:
-            self._ended.set()
-            for shard in self._shards.values():
-                shard.finish()
-            # Leaving the group only now lets the next owner start from the last snapshot.
-            for shard in self._shards.values():
-                shard.join()
-                self._errors += filter(None, [shard.error])
+        with kept_in_group(guard, self._errors.append):
+            try:
+                while not stop.is_set() and not self._errors:
+                    self._guarded |= guard.membership is not None
+                    self._follow()
+                    self._report()
+            finally:
+                self._end_shards()
         if self._errors:
             self._context.status.problem = str(self._errors[0])
             raise self._errors[0]
 
-    def _follow(self, group: Group) -> None:
+    def _end_shards(self) -> None:
+        """Before leaving the group, so that the next owner starts from the last snapshot."""
+        self._ended.set()
+        self._context.status.ready = False
+        for shard in self._shards.values():
+            shard.finish()
+        for shard in self._shards.values():
+            shard.join()
+            self._errors += filter(None, [shard.error])
+
+    def _follow(self) -> None:
         """Start and end threads to match what the group assigns. The rebalance itself waits for nothing."""
-        before = self._membership
-        try:
-            self._membership = group.poll(0.1)
-        except KafkaFailure as failure:
-            _log.warning("The workers' group reports: %s", failure)
-            time.sleep(0.1)
-        owned = self._membership.shards if self._membership else frozenset()
-        if self._membership and (before is None or before.shards != owned):
+        member = self._context.member
+        before = member.membership
+        member.poll()
+        owned = member.membership.shards if member.membership else frozenset()
+        if member.membership and (before is None or before.shards != owned):
             _log.info(
                 "In the group, with %s", f"shards {sorted(owned)}" if owned else "no shard: standing by"
             )
@@ -124,15 +125,15 @@ class _Worker:
                 shard.release()
             elif shard.layout != self._layout:
                 shard.finish()
-        for index in () if self._errors else owned - self._shards.keys():
+        for index in owned - self._shards.keys() if self._guarded and not self._errors else ():
             self._shards[index] = ShardThread(self._context, self._layout, index)
             self._shards[index].start()
 
     def _report(self) -> None:
-        status, now = self._context.status, time.monotonic()
+        status, membership, now = self._context.status, self._context.member.membership, time.monotonic()
         # The first time, readiness also means that `start: latest` has fixed its offsets.
-        self._started |= self._membership is not None and self._membership.shards <= status.pipelines.keys()
-        status.ready = self._started and self._membership is not None and self._cut_off is None
+        self._started |= membership is not None and membership.shards <= status.pipelines.keys()
+        status.ready = self._started and membership is not None and self._cut_off is None
         status.last_beat = min((shard.last_beat for shard in self._shards.values()), default=now)
         troubles = filter(None, [self._cut_off, *(shard.failing for shard in self._shards.values())])
         status.problem = next((why for since, why in troubles if now - since > _PROBLEM_AFTER_SECONDS), None)

@@ -104,6 +104,10 @@ class Learner(ABC):
         """The record of every rule now published."""
         return []
 
+    def republish(self, seq: int) -> list[Message]:
+        """The record of each rule that this learner has published and not retired."""
+        return []
+
     def retire(self, seq: int) -> list[Message]:
         """Tombstones for the rules that this learner has published, which it now counts as unpublished."""
         return []

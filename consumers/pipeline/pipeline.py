@@ -18,7 +18,7 @@ from consumers.metrics.samples import Sample
 from consumers.pipeline.activity import Activity
 from consumers.pipeline.outputs import merged_outputs
 from consumers.pipeline.screening import Screening
-from consumers.records import Failure, Outputs, Record
+from consumers.records import Failure, Message, Outputs, Record
 from stream_nb.storage import State, refusing_damage
 
 _log = logging.getLogger(__name__)
@@ -122,6 +122,11 @@ class Pipeline:
             pipeline.activity.restore(state["activity"])
             pipeline.set_aside = dict(state["set_aside"])
         return pipeline
+
+    def republish_rules(self) -> list[Message]:
+        """All that the rules topic should hold."""
+        with self.lock:
+            return [rule for learner in self.learners.values() for rule in learner.republish(self.seq)]
 
     def reconfigure(self, config: ServiceConfig) -> Outputs:
         """Go on under `config` with all that was learned, or raise `IncompatibleChange` and change nothing."""

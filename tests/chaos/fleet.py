@@ -11,7 +11,7 @@ from tests.chaos import worker
 from tests.chaos.feed import SHARDS
 
 FORK = multiprocessing.get_context("forkserver")
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 120
 
 
 class Broken(Exception):
@@ -31,6 +31,8 @@ class Fleet:
                 if process.exitcode is not None and process.pid != self._board.victim.value:
                     raise Broken(f"a worker ended by itself, with the code {process.exitcode}")
             if time.monotonic() - started > PATIENCE_SECONDS:
+                for process in self._workers:
+                    os.kill(process.pid, worker.LOG_STACKS)
                 raise Broken(f"waited {PATIENCE_SECONDS} s for {what}")
             if meanwhile and time.monotonic() - prodded > 1.5:
                 meanwhile()

@@ -1,5 +1,6 @@
 """A real worker, with a trap at each step of commit, snapshot and recovery."""
 
+import faulthandler
 import json
 import logging
 import os
@@ -33,6 +34,7 @@ STEPS = [
     ),
 ]
 WARM_UP = "STREAM_NB_CHAOS_WARM_UP"
+LOG_STACKS = signal.SIGUSR1
 
 # Workers are forked from a process that has imported this module, so that each starts at once.
 if WARM_UP in os.environ:
@@ -180,6 +182,8 @@ def run(config, board, without, log):
     for stream in (1, 2):
         os.dup2(descriptor, stream)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(levelname)s %(message)s")
+    faulthandler.enable()
+    faulthandler.register(LOG_STACKS)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     _switch_off(without)

@@ -125,7 +125,6 @@ def test_a_refused_login_stops_the_service_with_the_cause(
 ):
     monkeypatch.setattr("consumers.kafka.adapters.confluent.client.REQUEST_SECONDS", 2)
     monkeypatch.setattr("consumers.kafka.adapters.kafka_python.opening.REQUEST_MS", 2000)
-    monkeypatch.setattr("consumers.kafka.adapters.kafka_python.client.REQUEST_MS", 2000)
     base, changes, cause = FAULTS[fault]
     properties = getattr(secure, base)() | changes
     properties = {name: value.format_map(vars(secure)) for name, value in properties.items() if value}

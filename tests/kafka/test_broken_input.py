@@ -1,9 +1,9 @@
 """Each break in the input stops the worker with a remedy, and the remedy works."""
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
-from consumers.kafka import serving, worker
+from consumers.kafka import worker
 from consumers.kafka.maintenance import resume
 from tests.harness.topics import wait_for
 from tests.harness.workers import events
@@ -12,7 +12,6 @@ from tests.harness.workers import events
 @pytest.fixture(autouse=True)
 def frequent_checks(monkeypatch):
     monkeypatch.setattr(worker, "_LAYOUT_SECONDS", 0.2)
-    monkeypatch.setattr(serving, "_CHECK_SECONDS", 0.2)
 
 
 def ids(predictions):
@@ -21,7 +20,9 @@ def ids(predictions):
 
 def set_group_offset(topics, service, offset):
     request = ConsumerGroupTopicPartitions(service.name, [TopicPartition(service.input, 0, offset)])
-    topics.admin.alter_consumer_group_offsets([request])[service.name].result()
+    (result,) = topics.admin.alter_consumer_group_offsets([request])[service.name].result().topic_partitions
+    if result.error:
+        raise KafkaException(result.error)
 
 
 def delete(topics, name):
@@ -65,8 +66,11 @@ def test_an_offset_reset_is_reported_and_can_be_followed_or_ignored(deploy, topi
     service.send(events(0, 10))
     running = service.start()
     running.wait_for(lambda: topics.committed(service.name, service.input) == [10])
+    with pytest.raises(KafkaException, match="UNKNOWN_MEMBER_ID"):
+        set_group_offset(topics, service, 7)
+    running.stop()
     set_group_offset(topics, service, 7)
-    assert "to 7, but the models have learned up to 10" in running.refusal()
+    assert "to 7, but the models have learned up to 10" in service.start().refusal()
     service.maintain(resume, how)
     assert ids(service.run_through(events(10, 11), 11 + len(again))) == [*range(10), *again, 10]
 
@@ -85,3 +89,17 @@ def test_a_deleted_state_topic_does_not_start_the_stream_again(deploy, topics):
     assert "it was deleted or cut short" in service.start().refusal()
     service.maintain(resume, "group")
     assert sorted(ids(service.run_through(events(5, 7), 7))) == list(range(7))
+
+
+def test_a_deleted_rules_topic_is_filled_again(deploy, topics):
+    miner = {"type": "apriori", "items": "items", "window": 40, "slide": 20, "min_support": 0.2}
+    service = deploy(learners={"baskets": miner})
+    service.send([{"items": ["tea", "milk"] if n % 2 else ["jam", "bread"]} for n in range(40)])
+    running = service.start()
+    running.wait_for(lambda: topics.committed(service.name, service.input) == [40])
+    running.stop()
+    before = {rule.key(): rule.value() for rule in service.read("rules", 4)}
+    delete(topics, f"{service.name}.rules")
+    running = service.start()
+    running.wait_for(lambda: running.status.ready)
+    assert {rule.key(): rule.value() for rule in service.read("rules", 4)} == before

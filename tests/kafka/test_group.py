@@ -1,14 +1,20 @@
 """Shards, standbys and fencing."""
 
+import multiprocessing
+import os
+import signal
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 from confluent_kafka.admin import NewPartitions
 
 from consumers.kafka import worker
-from consumers.kafka.client import KafkaFailure, Membership
+from consumers.kafka.client import KafkaFailure, connect
+from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.shard import Shard
+from consumers.kafka.topics import Names
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import Outputs
 from tests.harness.pipelines import parsed, records
@@ -84,21 +90,40 @@ def test_a_fenced_owner_commits_nothing(deploy, topics, client):
     assert topics.read(f"{service.name}.predictions") == []
 
 
-def test_a_former_member_does_not_disturb_the_owner(deploy, client):
-    def wake_up(connection, config, layout):
-        with (
-            closing(Shard(connection, config, layout, 0)) as zombie,
-            pytest.raises(KafkaFailure, match="no longer"),
-        ):
-            zombie.take_over(Membership(frozenset({0}), "expelled", None))
-
+def test_an_expelled_member_cannot_prove_that_it_owns_a_shard(deploy, client):
     service = deploy(client)
-    owner = service.start()
-    owner.wait_for(lambda: owner.status.ready)
-    service.maintain(wake_up)
+    service.maintain(lambda *_: None)
+    names = Names(service.name)
+    with closing(multiprocessing.get_context("spawn").Pool(1)) as elsewhere:
+        sleeper = elsewhere.apply(os.getpid)
+        verdict = elsewhere.apply_async(claim_after_a_pause, [service.config["kafka"], names])
+        try:
+            wait_for(lambda: psutil.Process(sleeper).status() == psutil.STATUS_STOPPED, "its pause")
+            owner = service.start()
+            owner.wait_for(lambda: owner.status.ready)
+        finally:
+            os.kill(sleeper, signal.SIGCONT)
+        assert verdict.get(60) == ["accepted", "refused"]
     service.send(events(0, 3))
     service.predictions(3)
-    assert owner.metric("shard_failures_total") == 0
+
+
+def claim_after_a_pause(kafka, names):
+    verdicts = []
+    with (
+        closing(connect(KafkaSettings(**kafka))) as connection,
+        closing(connection.group(names.workers_group, names.state)) as group,
+    ):
+        wait_for(lambda: group.poll(0.1))
+        for pause in (False, True):
+            if pause:
+                os.kill(os.getpid(), signal.SIGSTOP)
+            try:
+                group.commit({(names.state, 0): 0})
+                verdicts.append("accepted")
+            except KafkaFailure:
+                verdicts.append("refused")
+    return verdicts
 
 
 def test_a_stall_past_the_transaction_timeout_learns_each_event_once(deploy, client, monkeypatch):

@@ -169,6 +169,9 @@ class RulesLearner(Learner):
     def published_rules(self) -> list[bytes]:
         return self._publisher.records()
 
+    def republish(self, seq: int) -> list[Message]:
+        return self._publisher.republish(seq)
+
     def retire(self, seq: int) -> list[Message]:
         self._view = None
         return self._publisher.retire(seq)

@@ -82,6 +82,10 @@ class RulePublisher:
         self._clear()
         return messages
 
+    def republish(self, seq: int) -> list[Message]:
+        keys = np.sort(self._keys)
+        return _messages(seq, self._ids(keys), map(self._records.__getitem__, keys.tolist()))
+
     def records(self) -> list[bytes]:
         return list(self._records.values())
 

@@ -124,6 +124,11 @@ class Group:
                 return None
             return Membership(self._shards, member_id, self._consumer.consumer_group_metadata())
 
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        positions = [TopicPartition(*at, offset) for at, offset in offsets.items()]
+        with self._errors.translated():
+            self._consumer.commit(offsets=positions, asynchronous=False)
+
     def close(self) -> None:
         with self._errors.translated():
             self._consumer.close()

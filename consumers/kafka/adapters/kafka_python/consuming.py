@@ -7,7 +7,7 @@ from typing import Any
 
 from kafka import errors
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
-from kafka.structs import MemberState, TopicPartition
+from kafka.structs import MemberState, OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.adapters import properties
 from consumers.kafka.adapters.kafka_python.opening import REQUEST_MS, open_as, translated
@@ -94,6 +94,11 @@ class Group:
         elif self._membership and metadata.member_id != self._membership.member_id:
             self._membership = None
         return self._membership
+
+    def commit(self, offsets: Mapping[Partition, int]) -> None:
+        positions = {TopicPartition(*at): OffsetAndMetadata(offset) for at, offset in offsets.items()}
+        with translated(self._settings):
+            self._consumer.commit(positions)
 
     def close(self) -> None:
         consumer, self._consumer, self._membership = self._consumer, None, None

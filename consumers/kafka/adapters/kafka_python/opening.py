@@ -34,7 +34,13 @@ def translated(settings: KafkaSettings) -> Iterator[None]:
 
 
 def open_as(settings: KafkaSettings, role: str, own: properties.Properties, **more: Any) -> Any:
-    arguments = {"bootstrap_timeout_ms": REQUEST_MS, **more, **properties.in_kafka_python(own, role)}
+    # With its defaults, it can keep to a dead leader for five minutes, and wait 30 s for each answer.
+    prompt = {
+        "bootstrap_timeout_ms": REQUEST_MS,
+        "request_timeout_ms": REQUEST_MS,
+        "metadata_max_age_ms": 5000,
+    }
+    arguments = {**prompt, **more, **properties.in_kafka_python(own, role)}
     check_login(arguments)
     with translated(settings), explaining_bootstrap(settings):
         return getattr(kafka, role)(**arguments)

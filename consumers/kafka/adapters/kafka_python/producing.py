@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from kafka import errors
+from kafka.net.compat import KafkaNetClient
 from kafka.serializer import Serializer
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
@@ -25,6 +26,16 @@ class _NullValues(Serializer):  # type: ignore[misc]
         return None if data is _NULL else data
 
 
+class _Network(KafkaNetClient):  # type: ignore[misc]
+    """If `await_ready` raises, the producer drops its request to the coordinator, and its caller hangs."""
+
+    def await_ready(self, node_id: int, timeout_ms: float) -> bool:
+        try:
+            return bool(super().await_ready(node_id, timeout_ms))
+        except (errors.KafkaConnectionError, errors.UnknownBrokerIdError):
+            return False
+
+
 class Writer:
     def __init__(self, settings: KafkaSettings, own: properties.Properties) -> None:
         self._settings = settings
@@ -32,7 +43,9 @@ class Writer:
         self._sent: list[Any] = []
         self._marked: Any = None
         more = {"max_block_ms": self._seconds * 1000, "allow_auto_create_topics": False}
-        self._producer = open_as(settings, "KafkaProducer", own, value_serializer=_NullValues(), **more)
+        self._producer = open_as(
+            settings, "KafkaProducer", own, value_serializer=_NullValues(), kafka_client=_Network, **more
+        )
 
     def fence(self) -> None:
         with translated(self._settings):

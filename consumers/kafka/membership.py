@@ -1,0 +1,82 @@
+"""A worker's place in the service's two consumer groups."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+
+from consumers.kafka.client import Group, KafkaFailure, Membership
+from consumers.state.entries import Partition
+
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 10.0
+_log = logging.getLogger(__name__)
+
+
+class Member:
+    """A member of one group. One thread calls `poll` and `close`, since kafka-python allows no more."""
+
+    def __init__(self, name: str, group: Group) -> None:
+        self.membership: Membership | None = None
+        self._name, self._group = name, group
+        self._quiet_until = 0.0
+        self._claims = SimpleQueue[tuple[Mapping[Partition, int], Future[Membership]]]()
+
+    def poll(self) -> None:
+        try:
+            self.membership = self._group.poll(_POLL_SECONDS)
+        except KafkaFailure as failure:
+            if time.monotonic() > self._quiet_until:
+                _log.warning("The group %s reports: %s", self._name, failure)
+                self._quiet_until = time.monotonic() + _QUIET_SECONDS
+            time.sleep(_POLL_SECONDS)
+        for _ in range(self._claims.qsize()):
+            offsets, verdict = self._claims.get()
+            try:
+                verdict.set_result(self._confirmed(offsets))
+            except Exception as error:
+                verdict.set_exception(error)
+
+    def prove(self, offsets: Mapping[Partition, int], tick: Callable[[], None]) -> Membership:
+        """Raises `KafkaFailure` unless the group takes these state-topic offsets from us. For any thread."""
+        verdict = Future[Membership]()
+        self._claims.put((offsets, verdict))
+        while not wait([verdict], _POLL_SECONDS).done:
+            tick()
+        return verdict.result()
+
+    def _confirmed(self, offsets: Mapping[Partition, int]) -> Membership:
+        if self.membership is None or not self.membership.shards.issuperset(shard for _, shard in offsets):
+            raise KafkaFailure("the group has not given this worker the shard")
+        self._group.commit(offsets)
+        return self.membership
+
+    def close(self) -> None:
+        with suppress(KafkaFailure):
+            self._group.close()
+
+
+@contextmanager
+def kept_in_group(member: Member, failed: Callable[[BaseException], None]) -> Iterator[None]:
+    """Poll a member on a thread of its own, and close it at the end."""
+    ended = threading.Event()
+
+    def attend() -> None:
+        try:
+            while not ended.is_set():
+                member.poll()
+        except BaseException as error:
+            failed(error)
+        finally:
+            member.close()
+
+    thread = threading.Thread(target=attend, name="offsets-group", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
