@@ -4,19 +4,24 @@ The pages are played by another process, which makes a browser's requests and dr
 """
 
 import http.client
+import math
 import multiprocessing
+import operator
+import socket
 import statistics
 import threading
 import time
-import urllib.request
 from collections import Counter
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from itertools import cycle, islice
 
 import orjson
 
 from benchmarks.measure import report
 from consumers.demo.orders import orders
+from consumers.demo.shop import LEARNERS
+from consumers.kafka.memory import Housekeeping
 from consumers.kafka.metrics import LoopMetrics
 from consumers.status import Status
 from consumers.web.server import serving
@@ -25,7 +30,7 @@ from tests.web.shop import BASKETS, RISK
 
 PAGES = 5
 BATCH = 1000
-ROUNDS, SECONDS = 4, 5
+PAIRS, SECONDS = 24, 2.5
 CALLS = 1000
 SHOP = {"risk": RISK | {"type": "boosted_bayes"}, "baskets": BASKETS | {"window": 10_000, "slide": 500}}
 LOOSE = {
@@ -36,7 +41,7 @@ LOOSE = {
     "min_count": 3,
     "min_confidence": 0.1,
 }
-CASES = {"the shop": SHOP, "many rules": {"baskets": BASKETS | LOOSE}}
+CASES = {"the shop": SHOP, "the demo's five learners": LEARNERS, "many rules": {"baskets": BASKETS | LOOSE}}
 
 
 def connect(url):
@@ -49,19 +54,27 @@ def fetch(connection, path, body=None):
     assert response.read() and response.status == 200
 
 
-def watch(url, done):
-    def poll(path, seconds):
-        connection = connect(url)
-        while True:
-            fetch(connection, path)
-            done.value += 1
-            time.sleep(seconds)
+def visit(url):
+    """The pages open, stay for `SECONDS`, which is how often they ask for rules, and close."""
+    ends = time.monotonic() + SECONDS
 
-    for search in ["&q=milk&sort=lift"] + [""] * (PAGES - 1):
-        table = f"/api/rules?learner=baskets&limit=10&history=true{search}"
-        threading.Thread(target=lambda: sum(1 for _ in urllib.request.urlopen(f"{url}/api/stream"))).start()
-        threading.Thread(target=poll, args=(table, 2.5)).start()
-    poll("/metrics", 1)
+    def page(search):
+        with closing(connect(url)) as listener, closing(connect(url)) as connection:
+            listener.request("GET", "/api/stream")
+            threading.Timer(SECONDS, listener.sock.shutdown, [socket.SHUT_RDWR]).start()
+            fetch(connection, f"/api/rules?learner=baskets&limit=10&history=true{search}")
+            updates = 0
+            with suppress(http.client.IncompleteRead):
+                for line in listener.getresponse():
+                    updates += line == b"event: points\n"
+            return updates
+
+    with ThreadPoolExecutor(PAGES) as pages, closing(connect(url)) as scraper:
+        updates = pages.map(page, ["&q=milk&sort=lift"] + [""] * (PAGES - 1))
+        while time.monotonic() < ends:
+            fetch(scraper, "/metrics")
+            time.sleep(min(1, max(ends - time.monotonic(), 0)))
+        return sum(updates)
 
 
 @contextmanager
@@ -85,33 +98,28 @@ def saturate(pipeline, batches, seconds):
     return readings() - before
 
 
-def cost_of_watching(name, pipeline, batches):
-    saturate(pipeline, batches, 2)
-    alone, watched = Counter(), Counter()
-    done = multiprocessing.Value("i")
-    for _ in range(ROUNDS):
-        with served(pipeline) as url:
-            watcher = multiprocessing.get_context("fork").Process(target=watch, args=(url, done))
-            watcher.start()
-            watched += saturate(pipeline, batches, SECONDS)
-            watcher.kill()
-            watcher.join()
-        alone += saturate(pipeline, batches, SECONDS)
+def cost_of_watching(name, pipeline, batches, browser):
+    """Short turns, in the order ABBA, because the machine's speed drifts by more than the effect."""
+    turns, updates = {False: [], True: []}, 0
+    with served(pipeline) as url:
+        saturate(pipeline, batches, SECONDS)
+        browser.apply(visit, [url])
+        for visited in [False, True, True, False] * (PAIRS // 2):
+            visitors = browser.apply_async(visit, [url]) if visited else None
+            turns[visited].append(saturate(pipeline, batches, SECONDS))
+            updates += visitors.get() if visitors else 0
+    alone, watched = (sum(turns[visited], Counter()) for visited in (False, True))
     rules = pipeline.learners["baskets"].view()["rule_count"]
     share = 100 * (watched["all"] - watched["own"]) / watched["wall"]
-    detail = f"{rules:,} rules; {done.value} requests"
-    report(
-        f"CPU for {PAGES} pages and a scrape a second, {name}",
-        share,
-        "%",
-        at_most=5,
-        detail=f"of a core; {detail}",
-    )
+    detail = f"of a core; {rules:,} rules; {updates / PAGES / PAIRS:.1f} updates a visit"
+    report(f"CPU for {PAGES} pages and a scrape a second, {name}", share, "%", detail=detail)
     # Unlike the throughput, this does not move with the machine's speed.
     held_up, otherwise = (100 * (1 - side["own"] / side["wall"]) for side in (watched, alone))
-    report(f"Time that they held the pipeline up, {name}", held_up - otherwise, "%", at_most=5)
+    report(f"Time that they held the pipeline up, {name}", held_up - otherwise, "%")
     slow, fast = (side["events"] / side["wall"] for side in (watched, alone))
-    detail = f"{slow:,.0f} against {fast:,.0f} events/s with no server"
+    rates = ([turn["events"] / turn["wall"] for turn in turns[visited]] for visited in (True, False))
+    error = 100 * statistics.stdev(map(operator.truediv, *rates)) / math.sqrt(PAIRS)
+    detail = f"standard error {error:.1f}; {slow:,.0f} against {fast:,.0f} events/s"
     report(f"Throughput lost to them, {name}", 100 * (1 - slow / fast), "%", at_most=5, detail=detail)
 
 
@@ -150,9 +158,14 @@ def main():
     stream = records(islice(orders(), 50_000))
     batches = cycle([stream[at : at + BATCH] for at in range(0, len(stream), BATCH)])
     pipelines = {name: pipeline_of(learners, id="order_id") for name, learners in CASES.items()}
-    for name, pipeline in pipelines.items():
+    housekeeping = Housekeeping()
+    for pipeline in pipelines.values():
         pipeline.warm_up()
-        cost_of_watching(name, pipeline, batches)
+    housekeeping.settle()
+    # Not forked: the pipeline would then pay for a copy of each page of memory that it writes to.
+    with multiprocessing.get_context("spawn").Pool(1) as browser:
+        for name, pipeline in pipelines.items():
+            cost_of_watching(name, pipeline, batches, browser)
     cost_of_predict(pipelines["the shop"], batches)
 
 

@@ -25,6 +25,7 @@ COMMIT_SECONDS = 0.1
 _BATCH_SECONDS = 1.0
 _STUCK_SECONDS = 10.0
 _STEADY_SECONDS = 60.0
+_REBALANCE_SECONDS = 5.0
 _log = logging.getLogger(__name__)
 
 
@@ -80,7 +81,8 @@ class ShardThread(threading.Thread):
                 if self._taken_over:
                     failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
                 failing_seconds = self._note(failure)
-                if self._owned:
+                # Each rebalance refuses the take-overs that are under way, which is no fault.
+                if self._owned and (self._taken_over or failing_seconds > _REBALANCE_SECONDS):
                     self._context.metrics.failures.inc()
                     _log.warning("Shard %d goes back to its last commit. %s", self.index, failure)
                 self._leaving.wait(min(0.1 + failing_seconds / 10, 2))

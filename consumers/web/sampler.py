@@ -68,5 +68,5 @@ class Sampler(threading.Thread):
         return bool(due)
 
     def _period(self, shard: int, now: float) -> float:
-        watched = shard in self._asked_at and now - self._asked_at[shard] < UNWATCHED_SECONDS
+        watched = shard in self._asked_at and now - self._asked_at[shard] < WATCHED_SECONDS
         return WATCHED_SECONDS if watched else UNWATCHED_SECONDS
