@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -12,6 +12,9 @@ from consumers.config.supervision import Supervision
 from consumers.metrics.samples import Sample
 from consumers.records import Failure, Message, Record
 from stream_nb.storage import State
+
+if TYPE_CHECKING:
+    from stream_nb.rules.rule import Columns
 
 
 @dataclass(slots=True)
@@ -54,6 +57,14 @@ class Results:
     rules: list[Message] = field(default_factory=list)
     alerts: list[Message] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+
+
+class PublishedRules(NamedTuple):
+    """Parallel columns."""
+
+    keys: list[int]
+    records: list[bytes]
+    figures: "Columns"
 
 
 class Learner(ABC):
@@ -100,9 +111,9 @@ class Learner(ABC):
     def restore(self, state: State) -> None:
         """Take over a `to_state`, perhaps one saved under other values of the `adjustable` options."""
 
-    def published_rules(self) -> list[bytes]:
-        """The record of every rule now published."""
-        return []
+    def published_rules(self) -> PublishedRules | None:
+        """Every rule now published, as a copy that later batches do not change."""
+        return None
 
     def republish(self, seq: int) -> list[Message]:
         """The record of each rule that this learner has published and not retired."""

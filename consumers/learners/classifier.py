@@ -15,7 +15,8 @@ from consumers.learners.class_names import ClassQuota, class_name, class_names, 
 from consumers.learners.classifier_report import classifier_metrics, classifier_view
 from consumers.learners.decisions import Decided, Decisions
 from consumers.learners.error_watch import ErrorWatch
-from consumers.learners.prediction_records import Fields, prediction_records
+from consumers.learners.json_columns import Fields
+from consumers.learners.prediction_records import prediction_records
 from consumers.learners.steps import Steps
 from consumers.learners.supervised import SupervisedLearner
 from consumers.metrics.samples import Sample

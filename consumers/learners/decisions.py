@@ -9,7 +9,7 @@ import numpy as np
 
 from consumers.config.supervision import DecisionSettings
 from consumers.learners.base import Batch
-from consumers.learners.prediction_records import Fields
+from consumers.learners.json_columns import Fields
 from consumers.learners.steps import Steps
 from consumers.metrics.samples import Metric, Sample
 from consumers.pipeline.paths import column

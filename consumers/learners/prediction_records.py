@@ -1,63 +1,10 @@
-"""Writing prediction records.
+"""Writing prediction records."""
 
-Each column is turned into JSON at once and a template joins them, at half the cost of a dict for each record.
-"""
-
-from collections.abc import Iterable, Sequence
 from operator import itemgetter
-from typing import Any
-
-import numpy as np
-import orjson
-from numpy.typing import NDArray
 
 from consumers.learners.base import Batch
+from consumers.learners.json_columns import Fields
 from consumers.records import OFFSET, PARTITION, TOPIC
-
-
-class Fields:
-    """Members of a JSON object, for many records: a template, and a column of JSON for each gap in it."""
-
-    def __init__(self) -> None:
-        self.templates: list[bytes] = []
-        self.columns: list[Iterable[Any]] = []
-
-    def add(self, name: str, column: Iterable[Any], gap: bytes = b"%b") -> "Fields":
-        self.templates.append(_literal(name) + b":" + gap)
-        self.columns.append(column)
-        return self
-
-    def add_values(self, name: str, values: Iterable[Any]) -> "Fields":
-        return self.add(name, map(orjson.dumps, values))
-
-    def add_constant(self, name: str, value: Any) -> "Fields":
-        self.templates.append(_literal(name) + b":" + _literal(value))
-        return self
-
-    def add_choices(self, name: str, choices: Sequence[Any], chosen: NDArray[Any]) -> "Fields":
-        return self.add(name, map(list(map(orjson.dumps, choices)).__getitem__, chosen.tolist()))
-
-    def add_numbers(self, name: str, numbers: NDArray[np.float64]) -> "Fields":
-        """NaN becomes null."""
-        text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
-        return self.add(name, text[1:-1].split(b","))
-
-    def add_table(self, name: str, keys: Sequence[str], table: NDArray[np.float64]) -> "Fields":
-        """An object with a key for each column of the table."""
-        inner = Fields()
-        for index, key in enumerate(keys):
-            inner.add_numbers(key, table[:, index])
-        return self.add_object(name, inner)
-
-    def add_object(self, name: str, inner: "Fields") -> "Fields":
-        self.templates.append(_literal(name) + b":{" + b",".join(inner.templates) + b"}")
-        self.columns += inner.columns
-        return self
-
-    def extend(self, other: "Fields") -> "Fields":
-        self.templates += other.templates
-        self.columns += other.columns
-        return self
 
 
 def prediction_records(batch: Batch, rows: slice, learner: str, shard: int, answer: Fields) -> list[bytes]:
@@ -77,9 +24,4 @@ def prediction_records(batch: Batch, rows: slice, learner: str, shard: int, answ
     )
     fields.add_constant("learner", learner).extend(answer)
     fields.add_constant("shard", shard).add("seq", batch.seqs[rows], b"%d").add_object("source", source)
-    template = b"{" + b",".join(fields.templates) + b"}"
-    return list(map(template.__mod__, zip(*fields.columns, strict=False)))
-
-
-def _literal(value: Any) -> bytes:
-    return orjson.dumps(value).replace(b"%", b"%%")
+    return fields.objects()

@@ -3,7 +3,6 @@
 import time
 import unicodedata
 from itertools import chain
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,11 +13,12 @@ from consumers.web.shard_view import between_batches
 if TYPE_CHECKING:
     from consumers.pipeline.pipeline import Pipeline
 
-SORTS = ("leverage", "support", "confidence", "lift", "count", "rule")
+_FIGURES = ("leverage", "support", "confidence", "lift", "count")
+SORTS = (*_FIGURES, "rule")
 _QUERIES_KEPT = 8
 _ALWAYS_CURRENT = 1000
-_REST_SECONDS_PER_RULE = 0.001
-"""More rules than `_ALWAYS_CURRENT` are read again only after this, so that it takes about 1% of a core."""
+_REST_SECONDS_PER_RULE = 0.0005
+"""More rules than `_ALWAYS_CURRENT` are read again only after this, so that it takes under 1% of a core."""
 
 
 class Query(NamedTuple):
@@ -29,25 +29,20 @@ class Query(NamedTuple):
     descending: bool
 
 
-class _Entry(NamedTuple):
-    rule: str
-    """Both sides, case-folded, with a NUL between them."""
-    learner: str
-    leverage: float
-    support: float
-    confidence: float
-    lift: float
-    count: int  # type: ignore[assignment]
-    record: bytes
-
-
 class _Index:
+    """The rules of all miners, in columns."""
+
     def __init__(self) -> None:
-        self._entries: dict[bytes, _Entry] = {}
-        self._found: dict[Query, list[_Entry]] = {}
+        self.records: list[bytes] = []
+        self._texts: list[str] = []
+        self._rows_of: dict[str | None, range] = {}
+        self._known_texts: dict[str, dict[int, str]] = {}
+        self._figures: dict[str, list[float]] = {}
+        self._found: dict[Query, list[int]] = {}
         self._rest_until = 0.0
 
-    def find(self, pipeline: "Pipeline", query: Query) -> list[_Entry]:
+    def find(self, pipeline: "Pipeline", query: Query) -> list[int]:
+        """The rows that match, in order."""
         if time.monotonic() >= self._rest_until:
             self._read(pipeline)
         if query not in self._found:
@@ -56,18 +51,38 @@ class _Index:
 
     def _read(self, pipeline: "Pipeline") -> None:
         with between_batches(pipeline):
-            records = list(chain.from_iterable(one.published_rules() for one in pipeline.learners.values()))
-        self._entries, self._found = {one: self._entries.get(one) or _entry(one) for one in records}, {}
-        if len(records) > _ALWAYS_CURRENT:
-            self._rest_until = time.monotonic() + len(records) * _REST_SECONDS_PER_RULE
+            lists = {
+                name: rules for name, one in pipeline.learners.items() if (rules := one.published_rules())
+            }
+        self.records, self._texts, self._rows_of, self._found = [], [], {}, {}
+        for name, rules in lists.items():
+            # A rule's figures change often, and its items never.
+            known = self._known_texts.get(name, {})
+            texts = [known.get(key) or _text(one) for key, one in zip(rules.keys, rules.records, strict=True)]
+            self._known_texts[name] = dict(zip(rules.keys, texts, strict=True))
+            self._rows_of[name] = range(len(self.records), len(self.records) + len(texts))
+            self.records += rules.records
+            self._texts += texts
+        self._rows_of[None] = range(len(self.records))
+        self._figures = {
+            sort: list(chain.from_iterable(getattr(rules.figures, sort).tolist() for rules in lists.values()))
+            for sort in _FIGURES
+        }
+        if len(self.records) > _ALWAYS_CURRENT:
+            self._rest_until = time.monotonic() + len(self.records) * _REST_SECONDS_PER_RULE
 
-    def _search(self, query: Query) -> list[_Entry]:
-        found = [entry for entry in self._entries.values() if query.learner in (None, entry.learner)]
+    def _search(self, query: Query) -> list[int]:
+        texts, rows = self._texts, list(self._rows_of.get(query.learner, ()))
         left, arrow, right = _folded(query.text).replace("→", "->").replace(",", " ").partition("->")
         for side, words in enumerate((left, right)):
             for word in set(words.split()):
-                found = [one for one in found if word in (one.rule.split("\0")[side] if arrow else one.rule)]
-        return sorted(found, key=attrgetter(query.sort, "rule"), reverse=query.descending)
+                rows = [
+                    row for row in rows if word in (texts[row].split("\0")[side] if arrow else texts[row])
+                ]
+        rows.sort(key=texts.__getitem__)
+        if query.sort in _FIGURES:
+            rows.sort(key=self._figures[query.sort].__getitem__)
+        return rows[::-1] if query.descending else rows
 
 
 class RuleSearch:
@@ -83,16 +98,16 @@ class RuleSearch:
             total, strongest = view.get("rule_count", 0), view.get("rules", [])
             if min(rows.stop, total) <= len(strongest):
                 return total, strongest[rows]
-        found = self._indexes.setdefault(pipeline, _Index()).find(pipeline, query)
-        return len(found), [orjson.loads(entry.record) for entry in found[rows]]
+        index = self._indexes.setdefault(pipeline, _Index())
+        found = index.find(pipeline, query)
+        return len(found), [orjson.loads(index.records[row]) for row in found[rows]]
 
 
-def _entry(record: bytes) -> _Entry:
-    rule: dict[str, Any] = orjson.loads(record)
-    left = " ".join(map(str, rule["antecedent"])).replace("\0", " ")
-    right = " ".join(map(str, rule["consequent"])).replace("\0", " ")
-    figures = rule["leverage"], rule["support"], rule["confidence"], rule["lift"], rule["count"]
-    return _Entry(_folded(f"{left}\0{right}"), rule["learner"], *figures, record)
+def _text(record: bytes) -> str:
+    """Both sides, case-folded, with a NUL between them."""
+    rule = orjson.loads(record)
+    sides = (" ".join(map(str, rule[side])).replace("\0", " ") for side in ("antecedent", "consequent"))
+    return _folded("\0".join(sides))
 
 
 def _folded(text: str) -> str:

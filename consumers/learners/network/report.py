@@ -11,7 +11,7 @@ import orjson
 
 from consumers.learners.base import Learner
 from consumers.learners.classifier_report import MAX_FIELDS_NAMED, UNREADABLE
-from consumers.learners.prediction_records import Fields
+from consumers.learners.json_columns import Fields
 from consumers.metrics.samples import Metric, Sample
 from consumers.pipeline.paths import column
 from consumers.records import Message

@@ -7,8 +7,9 @@ import orjson
 
 from consumers.errors import UserError
 from consumers.learners.base import Batch, Learner, Results
+from consumers.learners.json_columns import Fields
 from consumers.learners.plugin_models.guard import Failed, Guard
-from consumers.learners.prediction_records import Fields, prediction_records
+from consumers.learners.prediction_records import prediction_records
 from consumers.learners.steps import Steps
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from consumers.config.durations import Milliseconds
 from consumers.errors import UserError
-from consumers.learners.base import Batch, Learner, Results
+from consumers.learners.base import Batch, Learner, PublishedRules, Results
 from consumers.learners.rules.baskets import baskets_of, too_long
 from consumers.learners.rules.plugin import AprioriOptions
 from consumers.learners.rules.publisher import RulePublisher
@@ -166,8 +166,8 @@ class RulesLearner(Learner):
         self._tally = Tally.from_state(state["tally"])
         self._cut_told_at = int(state["cut_told_at"])
 
-    def published_rules(self) -> list[bytes]:
-        return self._publisher.records()
+    def published_rules(self) -> PublishedRules:
+        return self._publisher.published()
 
     def republish(self, seq: int) -> list[Message]:
         return self._publisher.republish(seq)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import orjson
 
+from consumers.learners.base import PublishedRules
+from consumers.learners.json_columns import Fields
 from consumers.records import Message
 from stream_nb.compiled import kernel
 from stream_nb.rules.arrays import Flags, Longs, Words, find_hashes
@@ -15,8 +17,7 @@ from stream_nb.rules.rule import Columns, RuleTable
 from stream_nb.storage import State, checked_array, require
 
 _MEASURES = ("support", "confidence", "lift", "leverage", "conviction")
-_FIELDS = ("antecedent", "consequent", "count", "antecedent_count", "consequent_count", "baskets", *_MEASURES)
-_TEMPLATE = b'{"id":"%b",' + "".join(f'"{name}":%b,' for name in _FIELDS).encode()
+_COUNTS = ("count", "antecedent_count", "consequent_count", "baskets")
 
 
 class RulePublisher:
@@ -29,6 +30,8 @@ class RulePublisher:
         self._counts: Longs = np.zeros((4, 0), np.int64)
         """As last published, in the order of `_keys`."""
         self._records: dict[int, bytes] = {}
+        self._parsed: dict[bytes, dict[str, Any]] = {}
+        """The last answer of `strongest`. Most of it stands from one slide to the next."""
         self._cut = False
 
     def __len__(self) -> int:
@@ -52,19 +55,20 @@ class RulePublisher:
         return messages + self._write(table.take(rows[np.argsort(keys[rows])]), seq, context)
 
     def _write(self, table: RuleTable, seq: int, context: dict[str, Any]) -> list[Message]:
-        """Fills a template from columns that orjson wrote, which is cheaper than a dict for each rule."""
         if not len(table):
             return []
         sides = _as_json(table.lattice.items(table.nodes[:, 1:].ravel()))
         counts, ids = table.counts, self._ids(table.keys)
-        columns = Columns(counts)
-        with np.errstate(divide="ignore", invalid="ignore"):  # JSON gets null for an infinite conviction
-            numbers = [*counts, *(getattr(columns, name) for name in _MEASURES)]
-        texts = [
-            orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",") for column in numbers
-        ]
-        template = _TEMPLATE + orjson.dumps(context)[1:]
-        values = list(map(template.__mod__, zip(ids, sides[::2], sides[1::2], *texts, strict=True)))
+        fields = Fields().add("id", ids, b'"%b"').add("antecedent", sides[::2]).add("consequent", sides[1::2])
+        for name, column in zip(_COUNTS, counts, strict=True):
+            fields.add_numbers(name, column)
+        measures = Columns(counts)
+        with np.errstate(divide="ignore", invalid="ignore"):  # conviction may be infinite
+            for name in _MEASURES:
+                fields.add_numbers(name, getattr(measures, name))
+        for name, value in context.items():
+            fields.add_constant(name, value)
+        values = fields.objects()
         self._records.update(zip(table.keys.tolist(), values, strict=True))
         return _messages(seq, ids, values)
 
@@ -86,13 +90,19 @@ class RulePublisher:
         keys = np.sort(self._keys)
         return _messages(seq, self._ids(keys), map(self._records.__getitem__, keys.tolist()))
 
-    def records(self) -> list[bytes]:
-        return list(self._records.values())
+    def published(self) -> PublishedRules:
+        keys = self._keys.tolist()
+        return PublishedRules(keys, list(map(self._records.__getitem__, keys)), Columns(self._counts))
 
     def strongest(self, most: int) -> list[dict[str, Any]]:
         """The published records with the highest leverage."""
-        rows = np.lexsort((self._keys, -Columns(self._counts).leverage))[:most]
-        return [orjson.loads(self._records[key]) for key in self._keys[rows].tolist()]
+        leverage = Columns(self._counts).leverage
+        least = np.partition(leverage, -most)[-most] if len(self) > most else -np.inf
+        rows = np.flatnonzero(leverage >= least)
+        keys = self._keys[rows[np.lexsort((self._keys[rows], -leverage[rows]))[:most]]]
+        records = map(self._records.__getitem__, keys.tolist())
+        self._parsed = {record: self._parsed.get(record) or orjson.loads(record) for record in records}
+        return list(self._parsed.values())
 
     def to_state(self) -> State:
         rows = np.argsort(self._keys)
