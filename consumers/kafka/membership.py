@@ -3,11 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from queue import SimpleQueue
 
+from consumers.errors import UserError
 from consumers.kafka.client import Group, KafkaFailure, Membership
 from consumers.state.entries import Partition
 
@@ -33,6 +34,12 @@ class Member:
                 _log.warning("The group %s reports: %s", self._name, failure)
                 self._quiet_until = time.monotonic() + _QUIET_SECONDS
             time.sleep(_POLL_SECONDS)
+        except UserError as refusal:
+            foreign = "inconsistent" in str(refusal).lower()
+            remedy = " Another program is in that group: stop it, or choose another `name`." * foreign
+            raise UserError(
+                f"Cannot join the group {self._name}. {str(refusal).rstrip('.')}.{remedy}"
+            ) from None
         for _ in range(self._claims.qsize()):
             offsets, verdict = self._claims.get()
             try:
@@ -59,24 +66,25 @@ class Member:
             self._group.close()
 
 
-@contextmanager
-def kept_in_group(member: Member, failed: Callable[[BaseException], None]) -> Iterator[None]:
-    """Poll a member on a thread of its own, and close it at the end."""
-    ended = threading.Event()
+class OffsetGuard(threading.Thread):
+    """Sits in the group of the input offsets, so that Kafka refuses a reset which the next commit would undo."""
 
-    def attend() -> None:
+    def __init__(self, member: Member) -> None:
+        super().__init__(name="offsets-group", daemon=True)
+        self.joined = False
+        self.error: BaseException | None = None
+        self._member, self._ended = member, threading.Event()
+        self.start()
+
+    def run(self) -> None:
         try:
-            while not ended.is_set():
-                member.poll()
+            with closing(self._member):
+                while not self._ended.is_set():
+                    self._member.poll()
+                    self.joined |= self._member.membership is not None
         except BaseException as error:
-            failed(error)
-        finally:
-            member.close()
+            self.error = error
 
-    thread = threading.Thread(target=attend, name="offsets-group", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        ended.set()
-        thread.join()
+    def close(self) -> None:
+        self._ended.set()
+        self.join()

@@ -11,7 +11,7 @@ from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.kafka.client import KafkaFailure, connect
 from consumers.kafka.label_placement import check_label_placement
-from consumers.kafka.membership import Member, kept_in_group
+from consumers.kafka.membership import Member, OffsetGuard
 from consumers.kafka.memory import Housekeeping
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.serving import Context, ShardThread
@@ -53,9 +53,11 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
         def join(group: str) -> Member:
             return Member(group, patiently(lambda: client.group(group, names.state)))
 
-        with closing(join(names.workers_group)) as member:
-            worker = _Worker(Context(client, config, status, metrics, member), layout)
-            worker.run(join(names.offsets_group), stop, housekeeping)
+        with (
+            closing(OffsetGuard(join(names.offsets_group))) as guard,
+            closing(join(names.workers_group)) as member,
+        ):
+            _Worker(Context(client, config, status, metrics, member), guard, layout).run(stop, housekeeping)
 
 
 def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
@@ -75,25 +77,23 @@ def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
 
 
 class _Worker:
-    def __init__(self, context: Context, layout: Layout) -> None:
-        self._context, self._layout = context, layout
+    def __init__(self, context: Context, guard: OffsetGuard, layout: Layout) -> None:
+        self._context, self._guard, self._layout = context, guard, layout
         self._shards: dict[int, ShardThread] = {}
-        self._started = self._guarded = False
+        self._started = False
         self._cut_off: tuple[float, str] | None = None
         self._errors: list[BaseException] = []
         self._ended = threading.Event()
 
-    def run(self, guard: Member, stop: threading.Event, housekeeping: Housekeeping) -> None:
-        """`guard` sits in the group of the input offsets, so that Kafka refuses a reset which we would undo."""
+    def run(self, stop: threading.Event, housekeeping: Housekeeping) -> None:
         threading.Thread(target=self._watch_layout, args=[housekeeping], name="layout", daemon=True).start()
-        with kept_in_group(guard, self._errors.append):
-            try:
-                while not stop.is_set() and not self._errors:
-                    self._guarded |= guard.membership is not None
-                    self._follow()
-                    self._report()
-            finally:
-                self._end_shards()
+        try:
+            while not stop.is_set() and not self._errors:
+                self._follow()
+                self._report()
+                self._errors += filter(None, [self._guard.error])
+        finally:
+            self._end_shards()
         if self._errors:
             self._context.status.problem = str(self._errors[0])
             raise self._errors[0]
@@ -125,7 +125,7 @@ class _Worker:
                 shard.release()
             elif shard.layout != self._layout:
                 shard.finish()
-        for index in owned - self._shards.keys() if self._guarded and not self._errors else ():
+        for index in owned - self._shards.keys() if self._guard.joined and not self._errors else ():
             self._shards[index] = ShardThread(self._context, self._layout, index)
             self._shards[index].start()
 

@@ -3,11 +3,13 @@
 import multiprocessing
 import os
 import signal
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
+from confluent_kafka import Consumer
 from confluent_kafka.admin import NewPartitions
 
 from consumers.kafka import worker
@@ -90,40 +92,54 @@ def test_a_fenced_owner_commits_nothing(deploy, topics, client):
     assert topics.read(f"{service.name}.predictions") == []
 
 
-def test_an_expelled_member_cannot_prove_that_it_owns_a_shard(deploy, client):
-    service = deploy(client)
+def test_a_member_that_wakes_is_refused_and_then_gets_its_share(deploy, client):
+    service = deploy(client, partitions=4, shards=4)
     service.maintain(lambda *_: None)
-    names = Names(service.name)
-    with closing(multiprocessing.get_context("spawn").Pool(1)) as elsewhere:
+    with multiprocessing.get_context("spawn").Pool(1) as elsewhere:
         sleeper = elsewhere.apply(os.getpid)
-        verdict = elsewhere.apply_async(claim_after_a_pause, [service.config["kafka"], names])
+        story = elsewhere.apply_async(sleep_through_a_session, [service.config["kafka"], Names(service.name)])
         try:
             wait_for(lambda: psutil.Process(sleeper).status() == psutil.STATUS_STOPPED, "its pause")
             owner = service.start()
             owner.wait_for(lambda: owner.status.ready)
         finally:
             os.kill(sleeper, signal.SIGCONT)
-        assert verdict.get(60) == ["accepted", "refused"]
+        refused, shards = story.get(60)
+        assert refused and len(shards) == 2
+        owner.wait_for(lambda: owner.status.pipelines.keys() == {0, 1, 2, 3} - shards, "the other shards")
+
+
+def sleep_through_a_session(kafka, names):
+    """Whether its commit is refused on waking, and the shards that it gets next. It stays in the group."""
+    group = connect(KafkaSettings(**kafka)).group(names.workers_group, names.state)
+    expelled = wait_for(lambda: group.poll(0.1))
+    group.commit({(names.state, 0): 0})
+    os.kill(os.getpid(), signal.SIGSTOP)
+    refused = True
+    with suppress(KafkaFailure):
+        group.commit({(names.state, 0): 0})
+        refused = False
+
+    def share():
+        with suppress(KafkaFailure):
+            member = group.poll(0.1)
+            return member and member.member_id != expelled.member_id and member.shards
+
+    shards = wait_for(share, "its share", 30)
+    threading.Thread(target=lambda: [share() for _ in range(300)], daemon=True).start()
+    return refused, shards
+
+
+def test_the_offsets_of_another_program_in_the_group_are_left_alone(deploy, topics, client):
+    service = deploy(client)
     service.send(events(0, 3))
-    service.predictions(3)
-
-
-def claim_after_a_pause(kafka, names):
-    verdicts = []
-    with (
-        closing(connect(KafkaSettings(**kafka))) as connection,
-        closing(connection.group(names.workers_group, names.state)) as group,
-    ):
-        wait_for(lambda: group.poll(0.1))
-        for pause in (False, True):
-            if pause:
-                os.kill(os.getpid(), signal.SIGSTOP)
-            try:
-                group.commit({(names.state, 0): 0})
-                verdicts.append("accepted")
-            except KafkaFailure:
-                verdicts.append("refused")
-    return verdicts
+    properties = {"bootstrap.servers": topics.servers, "group.id": service.name, "enable.auto.commit": False}
+    with closing(Consumer(properties)) as other:
+        other.subscribe([service.input])
+        wait_for(lambda: other.poll(0.1) is None and other.assignment())
+        refusal = service.start().refusal()
+    assert f"the group {service.name}." in refusal and "Another program" in refusal
+    assert topics.read(f"{service.name}.predictions") == []
 
 
 def test_a_stall_past_the_transaction_timeout_learns_each_event_once(deploy, client, monkeypatch):

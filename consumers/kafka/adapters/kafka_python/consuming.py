@@ -1,7 +1,7 @@
 """Reading partitions, and being a member of the workers' group."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -54,6 +54,21 @@ class Reader:
             self._consumer.close()
 
 
+class _Assignor(CooperativeStickyAssignor):  # type: ignore[misc]
+    """The library's own goes on claiming the partitions that its member has lost.
+
+    The leader then holds one back for that member to give up. It never does, and nobody serves the shard.
+    """
+
+    def __init__(self, held: Callable[[], set[Any]]) -> None:
+        super().__init__()
+        self._held = held
+
+    def metadata(self, topics: Any) -> Any:
+        self.member_assignment = sorted(self._held())
+        return super().metadata(topics)
+
+
 class Group:
     """kafka-python forgets a join that ends between two polls, if a change of metadata began it.
 
@@ -67,9 +82,8 @@ class Group:
 
     def _join(self) -> Any:
         own = properties.for_group(self._settings, self._name)
-        consumer = open_as(
-            self._settings, "KafkaConsumer", own, partition_assignment_strategy=[CooperativeStickyAssignor]
-        )
+        assignor = _Assignor(lambda: consumer.assignment())
+        consumer = open_as(self._settings, "KafkaConsumer", own, partition_assignment_strategy=[assignor])
         with translated(self._settings):
             consumer.subscribe([self._topic])
             consumer.partitions_for_topic(self._topic)
