@@ -11,8 +11,11 @@ import psutil
 import pytest
 from confluent_kafka import Consumer
 from confluent_kafka.admin import NewPartitions
+from kafka import TopicPartition
+from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment
 
 from consumers.kafka import worker
+from consumers.kafka.adapters.kafka_python.consuming import _Assignor
 from consumers.kafka.client import KafkaFailure, connect
 from consumers.kafka.settings import KafkaSettings
 from consumers.kafka.shard import Shard
@@ -128,6 +131,15 @@ def sleep_through_a_session(kafka, names):
     shards = wait_for(share, "its share", 30)
     threading.Thread(target=lambda: [share() for _ in range(300)], daemon=True).start()
     return refused, shards
+
+
+def test_kafka_python_claims_only_the_shards_that_it_holds():
+    held = {TopicPartition("state", 1)}
+    assignor = _Assignor(lambda: held)
+    assignor.on_assignment(ConsumerProtocolAssignment(1, [("state", [0, 1])], b""), 1)
+    assert [one.partitions for one in assignor.metadata({"state"}).owned_partitions] == [[1]]
+    held.clear()
+    assert assignor.metadata({"state"}).owned_partitions == []
 
 
 def test_the_offsets_of_another_program_in_the_group_are_left_alone(deploy, topics, client):
