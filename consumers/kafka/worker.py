@@ -1,6 +1,7 @@
 """A worker: a member of the service's group that serves the shards which Kafka hands it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -40,11 +41,12 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
     metrics.shards_configured.set(config.shards)
     metrics.shards_active.set_function(lambda: len(status.pipelines))
 
-    def patiently(step: Callable[[], T]) -> T:
-        return _retry(step, f"Cannot start on {settings.servers}", stop)
+    def patiently(step: Callable[[], T], seconds: float = math.inf) -> T:
+        return _retry(step, f"Cannot start on {settings.servers}", stop, seconds)
 
-    with suppress(_Stopped), closing(patiently(lambda: connect(settings))) as client:
-        layout = patiently(lambda: prepare_topics(client, config))
+    with suppress(_Stopped), closing(patiently(lambda: connect(settings), START_SECONDS)) as client:
+        layout = patiently(lambda: prepare_topics(client, config), START_SECONDS)
+        # The address and the names are right, so an outage from here on is waited out.
         patiently(lambda: check_label_placement(client, config, layout))
         Pipeline(config).warm_up()
         housekeeping.settle()
@@ -60,14 +62,14 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
             _Worker(Context(client, config, status, metrics, member), guard, layout).run(stop, housekeeping)
 
 
-def _retry(step: Callable[[], T], what: str, stop: threading.Event) -> T:
+def _retry(step: Callable[[], T], what: str, stop: threading.Event, seconds: float) -> T:
     started, warned = time.monotonic(), False
     while not stop.is_set():
         try:
             return step()
         except KafkaFailure as failure:
             waited = time.monotonic() - started
-            if waited > START_SECONDS:
+            if waited > seconds:
                 raise UserError(f"{what}: {failure}") from None
             if waited > 1 and not warned:
                 _log.warning("%s yet: %s", what, failure)

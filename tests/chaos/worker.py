@@ -11,12 +11,12 @@ import uuid
 
 from consumers.config.loading import parse_config
 from consumers.kafka import shard
+from consumers.kafka import worker as kafka_worker
 from consumers.kafka.adapters import properties
 from consumers.kafka.adapters.confluent import client as confluent
 from consumers.kafka.adapters.kafka_python import client as kafka_python
 from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Names
-from consumers.kafka.worker import run_worker
 from consumers.pipeline.pipeline import Pipeline
 from consumers.state import parts
 from consumers.status import Status
@@ -186,6 +186,8 @@ def run(config, board, without, log):
     faulthandler.register(LOG_STACKS)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    # Three brokers on starved cores can take longer to restart than a new worker waits for its first answer.
+    kafka_worker.START_SECONDS = 120
     _switch_off(without)
     _set_traps(board, transactional=without != "transactions")
-    run_worker(parse_config(config), Status(), stop)
+    kafka_worker.run_worker(parse_config(config), Status(), stop)
