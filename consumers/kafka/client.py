@@ -14,10 +14,7 @@ from consumers.records import Headers, Record
 from consumers.state.entries import Partition
 
 REQUEST_SECONDS = 10.0
-OFFSET_MARK = "stream-nb"
-"""The metadata of the offsets that we commit. Tools that reset offsets leave it out."""
-
-
+_OFFSET_MARK = re.compile(r"stream-nb from (-?\d+)")
 _FOR_THE_OPERATOR = re.compile(
     "AUTHORIZATION|AUTHENTICATION|SASL|POLICYVIOLATION|KafkaConfiguration"
     "|INVALID(ARG|CONFIG|TOPIC|SESSIONTIMEOUT|TRANSACTIONTIMEOUT)|INCONSISTENTGROUP",
@@ -47,7 +44,17 @@ class Topic(NamedTuple):
 
 class GroupOffset(NamedTuple):
     offset: int
-    ours: bool
+    before: int | None = -1
+    """The offset that the commit moved on from, or -1. None if we did not commit it, as after a tool's reset."""
+
+    @classmethod
+    def read(cls, offset: int, metadata: str | None) -> "GroupOffset":
+        mark = _OFFSET_MARK.fullmatch(metadata or "")
+        return cls(offset, int(mark[1]) if mark else None)
+
+    @property
+    def metadata(self) -> str:
+        return f"stream-nb from {self.before}"
 
 
 class Progress(NamedTuple):
@@ -99,7 +106,9 @@ class Writer(Protocol):
     def send_marked(self, topic: str, value: bytes, key: bytes, partition: int) -> None:
         """Send the record whose offset `commit` returns."""
 
-    def commit(self, offsets: Mapping[Partition, int], group: str, member: Membership | None) -> int | None:
+    def commit(
+        self, offsets: Mapping[Partition, GroupOffset], group: str, member: Membership | None
+    ) -> int | None:
         """Commit the records and the group's offsets. With `member`, only while that generation lasts."""
 
     def close(self) -> None: ...

@@ -14,6 +14,7 @@ from consumers.state.entries import Partition
 
 _POLL_SECONDS = 0.1
 _QUIET_SECONDS = 10.0
+_GUARD_SECONDS = 10.0
 _log = logging.getLogger(__name__)
 
 
@@ -71,17 +72,22 @@ class OffsetGuard(threading.Thread):
 
     def __init__(self, member: Member) -> None:
         super().__init__(name="offsets-group", daemon=True)
-        self.joined = False
+        self._joined, self._awaited_until = False, time.monotonic() + _GUARD_SECONDS
         self.error: BaseException | None = None
         self._member, self._ended = member, threading.Event()
         self.start()
+
+    @property
+    def awaited(self) -> bool:
+        """Shards wait to hear whether the group is another program's, but can do without the guard."""
+        return not self._joined and time.monotonic() < self._awaited_until
 
     def run(self) -> None:
         try:
             with closing(self._member):
                 while not self._ended.is_set():
                     self._member.poll()
-                    self.joined |= self._member.membership is not None
+                    self._joined |= self._member.membership is not None
         except BaseException as error:
             self.error = error
 

@@ -64,7 +64,7 @@ def _check_not_reset(
     config: ServiceConfig, offsets: dict[Partition, int], group: dict[Partition, GroupOffset]
 ) -> None:
     for (topic, number), found in group.items():
-        if not found.ours and offsets.get((topic, number), found.offset) != found.offset:
+        if found.before is None and offsets.get((topic, number), found.offset) != found.offset:
             raise BrokenInput(
                 f"Someone set the offset of the group {config.name} in {topic} partition {number} to "
                 f"{found.offset}, but the models have learned up to {offsets[topic, number]}. To follow that "
@@ -76,8 +76,9 @@ def _check_not_reset(
 def _check_not_behind(
     config: ServiceConfig, shard: int, offsets: dict[Partition, int], group: dict[Partition, GroupOffset]
 ) -> None:
+    """The group may be one commit ahead: after a restart, a broker can show the offsets of an aborted one."""
     for (topic, number), found in group.items():
-        if found.ours and found.offset > offsets.get((topic, number), -1):
+        if found.before is not None and min(found.offset, found.before) > offsets.get((topic, number), -1):
             raise LostState(
                 f"Shard {shard} has answered {topic} partition {number} up to offset {found.offset}, but "
                 f"{config.name}.state does not hold that work: it was deleted or cut short. To go on with what "

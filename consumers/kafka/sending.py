@@ -44,7 +44,7 @@ class Sender:
                 self._writer.send(topic, value, key, partition, headers)
             except TooLarge:
                 self.too_large.append(origin)
-        self._writer.commit(offsets or {}, self._group, None)
+        self._writer.commit({at: GroupOffset(n) for at, n in (offsets or {}).items()}, self._group, None)
         self.sent += len(batch) - (len(self.too_large) - left_out)
 
 

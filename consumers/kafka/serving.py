@@ -138,10 +138,11 @@ class ShardThread(threading.Thread):
         self._taken_over = True
         try:
             ran_before = shard.recover(self._beat_while_starting)
+            stored = shard.positions
             shard.positions = insist(
-                lambda: starting_positions(client, config, self.layout, self.index, shard.positions)
+                lambda: starting_positions(client, config, self.layout, self.index, stored)
             )
-            changed = shard.pipeline.config != config
+            changed = shard.pipeline.config != config or shard.positions != stored
             outputs = shard.pipeline.reconfigure(config)
         except UserError:
             # If this worker was paused meanwhile, what looks like damage is the work of the next owner.

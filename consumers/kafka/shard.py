@@ -8,7 +8,7 @@ from itertools import islice
 
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
-from consumers.kafka.client import Client, Membership
+from consumers.kafka.client import Client, GroupOffset, Membership
 from consumers.kafka.metrics import LoopMetrics
 from consumers.kafka.recovery import read_shard
 from consumers.kafka.topics import Layout, Names, changed_shards
@@ -167,8 +167,10 @@ class Shard:
         self._committer.close()
 
     def _cover_positions(self, transaction: Transaction) -> None:
-        offsets = self.positions.offsets
-        transaction.offsets = {at: offsets[at] for at in self._partitions if at in offsets}
+        offsets, before = self.positions.offsets, self._journalled_positions.offsets
+        transaction.offsets = {
+            at: GroupOffset(offsets[at], before.get(at, -1)) for at in self._partitions if at in offsets
+        }
         self._journalled_seq, self._journalled_positions = self.pipeline.seq, self.positions.copy()
 
     def _snapshot_due(self) -> bool:

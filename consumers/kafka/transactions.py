@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, Membership, insist
+from consumers.kafka.client import REQUEST_SECONDS, Client, GroupOffset, KafkaFailure, Membership, insist
 from consumers.kafka.publishing import Publisher
 from consumers.kafka.topics import Layout, Names
 from consumers.records import Outputs
@@ -25,7 +25,7 @@ class Transaction:
     state: list[Part] = field(default_factory=list)
     marked: Part | None = None
     """The part of `state` whose offset is wanted."""
-    offsets: dict[Partition, int] = field(default_factory=dict)
+    offsets: dict[Partition, GroupOffset] = field(default_factory=dict)
 
 
 class Committer:
@@ -58,7 +58,9 @@ class Committer:
         def write() -> int | None:
             self._writer.begin()
             self._writer.send_marked(self._names.state, b"", b"barrier", self._shard)
-            return self._writer.commit(offsets, self._names.workers_group, member)
+            return self._writer.commit(
+                {at: GroupOffset(n) for at, n in offsets.items()}, self._names.workers_group, member
+            )
 
         return int(self._run(write)) + 1
 

@@ -42,7 +42,7 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
     metrics.shards_active.set_function(lambda: len(status.pipelines))
 
     def patiently(step: Callable[[], T], seconds: float = math.inf) -> T:
-        return _retry(step, f"Cannot start on {settings.servers}", stop, seconds)
+        return _retry(step, f"Cannot start on {settings.servers}", status, stop, seconds)
 
     with suppress(_Stopped), closing(patiently(lambda: connect(settings), START_SECONDS)) as client:
         layout = patiently(lambda: prepare_topics(client, config), START_SECONDS)
@@ -62,15 +62,18 @@ def run_worker(config: ServiceConfig, status: Status, stop: threading.Event) -> 
             _Worker(Context(client, config, status, metrics, member), guard, layout).run(stop, housekeeping)
 
 
-def _retry(step: Callable[[], T], what: str, stop: threading.Event, seconds: float) -> T:
+def _retry(step: Callable[[], T], what: str, status: Status, stop: threading.Event, seconds: float) -> T:
     started, warned = time.monotonic(), False
     while not stop.is_set():
         try:
-            return step()
+            result, status.problem = step(), None
+            return result
         except KafkaFailure as failure:
             waited = time.monotonic() - started
             if waited > seconds:
                 raise UserError(f"{what}: {failure}") from None
+            if waited > _PROBLEM_AFTER_SECONDS:
+                status.problem = f"{what}: {failure}"
             if waited > 1 and not warned:
                 _log.warning("%s yet: %s", what, failure)
                 warned = True
@@ -127,7 +130,7 @@ class _Worker:
                 shard.release()
             elif shard.layout != self._layout:
                 shard.finish()
-        for index in owned - self._shards.keys() if self._guard.joined and not self._errors else ():
+        for index in () if self._errors or self._guard.awaited else owned - self._shards.keys():
             self._shards[index] = ShardThread(self._context, self._layout, index)
             self._shards[index].start()
 

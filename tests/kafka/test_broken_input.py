@@ -4,6 +4,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, TopicPartition
 
 from consumers.kafka import worker
+from consumers.kafka.client import GroupOffset
 from consumers.kafka.maintenance import resume
 from tests.harness.topics import wait_for
 from tests.harness.workers import events
@@ -18,8 +19,8 @@ def ids(predictions):
     return [one["id"] for one in predictions]
 
 
-def set_group_offset(topics, service, offset):
-    request = ConsumerGroupTopicPartitions(service.name, [TopicPartition(service.input, 0, offset)])
+def set_group_offset(topics, service, offset, metadata=""):
+    request = ConsumerGroupTopicPartitions(service.name, [TopicPartition(service.input, 0, offset, metadata)])
     (result,) = topics.admin.alter_consumer_group_offsets([request])[service.name].result().topic_partitions
     if result.error:
         raise KafkaException(result.error)
@@ -73,6 +74,16 @@ def test_an_offset_reset_is_reported_and_can_be_followed_or_ignored(deploy, topi
     assert "to 7, but the models have learned up to 10" in service.start().refusal()
     service.maintain(resume, how)
     assert ids(service.run_through(events(10, 11), 11 + len(again))) == [*range(10), *again, 10]
+
+
+def test_the_journal_counts_for_more_than_the_offsets_of_one_aborted_commit(deploy, topics, client):
+    service = deploy(client)
+    service.run_through(events(0, 5), 5)
+    service.send(events(5, 9))
+    set_group_offset(topics, service, 8, GroupOffset(8, before=6).metadata)
+    assert "it was deleted or cut short" in service.start().refusal()
+    set_group_offset(topics, service, 8, GroupOffset(8, before=5).metadata)
+    assert ids(service.run_through([], 9)) == list(range(9))
 
 
 def test_a_new_deployment_starts_at_the_offsets_of_its_group(deploy, topics):

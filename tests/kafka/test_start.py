@@ -1,9 +1,12 @@
 """What a worker accepts and refuses at start."""
 
+import threading
+
 import pytest
 from pydantic import ValidationError
 
 from consumers.kafka import worker
+from consumers.kafka.client import KafkaFailure
 from consumers.kafka.settings import KafkaSettings
 from tests.harness.broker import free_ports
 from tests.harness.workers import events
@@ -62,3 +65,21 @@ def test_start_latest_skips_the_past_only_once(deploy, client):
     service = deploy(client, partitions=2, input={"start": "latest"})
     assert service.run_through(events(0, 4), 0) == []
     assert sorted(one["id"] for one in service.run_through(events(4, 8), 4)) == [4, 5, 6, 7]
+
+
+def test_an_outage_after_the_topics_were_seen_is_shown_and_waited_out(deploy, monkeypatch):
+    over = threading.Event()
+
+    def outage(*_):
+        if not over.is_set():
+            raise KafkaFailure("no broker answers")
+
+    service = deploy()
+    service.maintain(lambda *_: None)
+    monkeypatch.setattr(worker, "START_SECONDS", 0)
+    monkeypatch.setattr(worker, "_PROBLEM_AFTER_SECONDS", 0.2)
+    monkeypatch.setattr(worker, "check_label_placement", outage)
+    running = service.start()
+    assert "no broker answers" in running.wait_for(running.status.unhealthy)
+    over.set()
+    running.wait_for(lambda: running.status.ready and running.status.unhealthy() is None)

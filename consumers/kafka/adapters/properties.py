@@ -45,6 +45,9 @@ def for_writer(
 
 def for_group(settings: KafkaSettings, name: str) -> Properties:
     defaults = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 500}
+    # Also how long a rebalance waits for a member that the broker has failed to expire. It must cover a session.
+    session = str(settings.properties().get("session.timeout.ms"))
+    defaults["max.poll.interval.ms"] = max(60_000, int(session) if session.isdecimal() else 0)
     fixed = {"group.id": name, "isolation.level": "read_uncommitted", "auto.offset.reset": "latest"}
     return defaults | for_admin(settings) | _CONSUMER | fixed
 

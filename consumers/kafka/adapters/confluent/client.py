@@ -21,7 +21,7 @@ from consumers.kafka.adapters.confluent.consuming import Group, Reader
 from consumers.kafka.adapters.confluent.errors import Errors
 from consumers.kafka.adapters.confluent.producing import Writer
 from consumers.kafka.adapters.renewing import RenewedAdmin
-from consumers.kafka.client import OFFSET_MARK, REQUEST_SECONDS, GroupOffset, Topic, known_offsets
+from consumers.kafka.client import REQUEST_SECONDS, GroupOffset, Topic, known_offsets
 from consumers.kafka.settings import KafkaSettings
 from consumers.state.entries import Partition
 
@@ -138,7 +138,7 @@ class ConfluentClient:
             if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise self._errors.translate(error)
         return {
-            (one.topic, one.partition): GroupOffset(one.offset, one.metadata == OFFSET_MARK)
+            (one.topic, one.partition): GroupOffset.read(one.offset, one.metadata)
             for one in found
             if one.offset >= 0
         }

@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 
 from consumers.kafka.adapters import properties
 from consumers.kafka.adapters.confluent.errors import Errors
-from consumers.kafka.client import OFFSET_MARK, Answer, Membership, TooLarge
+from consumers.kafka.client import Answer, GroupOffset, Membership, TooLarge
 from consumers.kafka.settings import KafkaSettings
 from consumers.records import Headers
 from consumers.state.entries import Partition
@@ -73,10 +73,12 @@ class Writer:
     def _delivered(self, _: KafkaError | None, message: Message) -> None:
         self._marked = message.offset()
 
-    def commit(self, offsets: Mapping[Partition, int], group: str, member: Membership | None) -> int | None:
+    def commit(
+        self, offsets: Mapping[Partition, GroupOffset], group: str, member: Membership | None
+    ) -> int | None:
         with self._errors.translated():
             if offsets:
-                positions = [TopicPartition(*where, offset, OFFSET_MARK) for where, offset in offsets.items()]
+                positions = [TopicPartition(*at, one.offset, one.metadata) for at, one in offsets.items()]
                 metadata = member.metadata if member else _outside_metadata(group)
                 self._producer.send_offsets_to_transaction(positions, metadata, self._seconds)
             self._producer.commit_transaction(self._seconds)

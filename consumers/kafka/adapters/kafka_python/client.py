@@ -15,7 +15,7 @@ from consumers.kafka.adapters.kafka_python.consuming import Group, Reader
 from consumers.kafka.adapters.kafka_python.opening import open_as, translated
 from consumers.kafka.adapters.kafka_python.producing import Writer
 from consumers.kafka.adapters.renewing import RenewedAdmin
-from consumers.kafka.client import OFFSET_MARK, GroupOffset, KafkaFailure, Topic, known_offsets
+from consumers.kafka.client import GroupOffset, KafkaFailure, Topic, known_offsets
 from consumers.kafka.settings import KafkaSettings
 from consumers.state.entries import Partition
 
@@ -114,7 +114,7 @@ class KafkaPythonClient:
         with self._asking() as admin:
             found = admin.list_group_offsets(group)[group]
         return {
-            (one.topic, one.partition): GroupOffset(result.offset, result.metadata == OFFSET_MARK)
+            (one.topic, one.partition): GroupOffset.read(result.offset, result.metadata)
             for one, result in found.items()
             if result.offset >= 0 and (one.topic, one.partition) in partitions
         }

@@ -11,7 +11,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from consumers.kafka.adapters import properties
 from consumers.kafka.adapters.kafka_python.opening import open_as, translate, translated
-from consumers.kafka.client import OFFSET_MARK, Answer, Membership, TooLarge
+from consumers.kafka.client import Answer, GroupOffset, Membership, TooLarge
 from consumers.kafka.settings import KafkaSettings
 from consumers.records import Headers
 from consumers.state.entries import Partition
@@ -86,11 +86,14 @@ class Writer:
         self.send(topic, value, key, partition, None)
         self._marked = self._sent[-1]
 
-    def commit(self, offsets: Mapping[Partition, int], group: str, member: Membership | None) -> int | None:
+    def commit(
+        self, offsets: Mapping[Partition, GroupOffset], group: str, member: Membership | None
+    ) -> int | None:
         with translated(self._settings):
             if offsets:
                 positions = {
-                    TopicPartition(*at): OffsetAndMetadata(n, OFFSET_MARK) for at, n in offsets.items()
+                    TopicPartition(*at): OffsetAndMetadata(one.offset, one.metadata)
+                    for at, one in offsets.items()
                 }
                 self._producer.send_offsets_to_transaction(positions, member.metadata if member else group)
             # `commit_transaction` can return normally although a batch was lost.
@@ -102,5 +105,7 @@ class Writer:
         return int(self._marked.get().offset) if self._marked else None
 
     def close(self) -> None:
+        # If a batch is unsent, `close` raises before it stops the sender, which would go on writing.
+        self._producer._sender.force_close()
         with suppress(errors.KafkaError):
             self._producer.close(0)
