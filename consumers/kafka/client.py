@@ -49,7 +49,8 @@ class GroupOffset(NamedTuple):
 
     @classmethod
     def read(cls, offset: int, metadata: str | None) -> "GroupOffset":
-        mark = _OFFSET_MARK.fullmatch(metadata or "")
+        # Not `fullmatch`: confluent-kafka writes a NUL after the text.
+        mark = _OFFSET_MARK.match(metadata or "")
         return cls(offset, int(mark[1]) if mark else None)
 
     @property

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from consumers.kafka.browsing import Offsets
-from consumers.kafka.client import REQUEST_SECONDS, Client, KafkaFailure, TooLarge, Writer
+from consumers.kafka.client import REQUEST_SECONDS, Client, GroupOffset, KafkaFailure, TooLarge, Writer
 from consumers.kafka.transactions import TIMEOUT_SECONDS
 from consumers.records import Headers
 
