@@ -17,8 +17,8 @@ _FIGURES = ("leverage", "support", "confidence", "lift", "count")
 SORTS = (*_FIGURES, "rule")
 _QUERIES_KEPT = 8
 _ALWAYS_CURRENT = 1000
-_REST_SECONDS_PER_RULE = 0.0005
-"""More rules than `_ALWAYS_CURRENT` are read again only after this, so that it takes under 1% of a core."""
+_REST_SECONDS_PER_RULE = 0.001
+"""More rules than `_ALWAYS_CURRENT` are read again only after this, so that it takes under 0.5% of a core."""
 
 
 class Query(NamedTuple):

@@ -12,7 +12,7 @@ from consumers.web.shard_view import Frame, ShardView
 WATCHED_SECONDS = 1.0
 UNWATCHED_SECONDS = 5.0
 _FORGET_AFTER_SECONDS = 600.0
-_REST_PER_CPU_SECOND = 100
+_REST_PER_CPU_SECOND = 200
 """Large models are sampled less often, so that sampling takes at most one part in this many of a core."""
 _log = logging.getLogger(__name__)
 

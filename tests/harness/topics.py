@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from contextlib import suppress
 
 import orjson
 from confluent_kafka import (
@@ -126,7 +127,12 @@ class Topics:
         if group not in self._offset_readers:  # the admin client's call crashes while a coordinator moves
             self._offset_readers[group] = self.consumer(group, **{"isolation.level": "read_uncommitted"})
         asked = [TopicPartition(topic, number) for number in range(self.partitions(topic))]
-        found = self._offset_readers[group].committed(asked, PATIENCE_SECONDS) if asked else []
+
+        def ask():
+            with suppress(KafkaException):  # a new broker is not yet the group's coordinator
+                return self._offset_readers[group].committed(asked, PATIENCE_SECONDS)
+
+        found = wait_for(ask, "the group's coordinator") if asked else []
         return [max(one.offset, 0) for one in sorted(found, key=lambda one: one.partition)]
 
     def ends(self, topic):
