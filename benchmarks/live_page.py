@@ -85,17 +85,27 @@ def served(pipeline):
         yield url
 
 
+def yardstick():
+    """The CPU seconds of a fixed piece of work, which follow the machine's speed."""
+    started = time.thread_time()
+    for _ in range(100):
+        orjson.loads(orjson.dumps({str(n): n for n in range(20)}))
+    return time.thread_time() - started
+
+
 def saturate(pipeline, batches, seconds):
-    """Events applied, and the seconds of the wall, of this thread and of the whole process."""
+    """Events applied; the seconds of the wall, of this thread and of the process; and the wall in yardsticks."""
 
     def readings():
         clocks = {"wall": time.perf_counter(), "own": time.thread_time(), "all": time.process_time()}
         return Counter(events=pipeline.seq, **clocks)
 
-    before = readings()
-    while time.perf_counter() - before["wall"] < seconds:
+    before, yardsticks = readings(), 0.0
+    while (started := time.perf_counter()) - before["wall"] < seconds:
         pipeline.process(next(batches))
-    return readings() - before
+        unit = yardstick()
+        yardsticks += (time.perf_counter() - started) / unit
+    return readings() - before + Counter(yardsticks=yardsticks)
 
 
 def cost_of_watching(name, pipeline, batches, browser):
@@ -116,11 +126,13 @@ def cost_of_watching(name, pipeline, batches, browser):
     # Unlike the throughput, this does not move with the machine's speed.
     held_up, otherwise = (100 * (1 - side["own"] / side["wall"]) for side in (watched, alone))
     report(f"Time that they held the pipeline up, {name}", held_up - otherwise, "%")
-    slow, fast = (side["events"] / side["wall"] for side in (watched, alone))
-    rates = ([turn["events"] / turn["wall"] for turn in turns[visited]] for visited in (True, False))
-    error = 100 * statistics.stdev(map(operator.truediv, *rates)) / math.sqrt(PAIRS)
-    detail = f"standard error {error:.1f}; {slow:,.0f} against {fast:,.0f} events/s"
-    report(f"Throughput lost to them, {name}", 100 * (1 - slow / fast), "%", at_most=5, detail=detail)
+    for clock, what in (("wall", "Throughput lost"), ("yardsticks", "The same at equal machine speed")):
+        slow, fast = (side["events"] / side[clock] for side in (watched, alone))
+        rates = ([turn["events"] / turn[clock] for turn in turns[visited]] for visited in (True, False))
+        error = 100 * statistics.stdev(map(operator.truediv, *rates)) / math.sqrt(PAIRS)
+        report(
+            f"{what}, {name}", 100 * (1 - slow / fast), "%", at_most=5, detail=f"standard error {error:.1f}"
+        )
 
 
 def cost_of_predict(pipeline, batches):
