@@ -12,8 +12,8 @@ from statistics import fmean, geometric_mean
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
-from river.forest import ARFClassifier
 
+from benchmarks.boosted_bayes import forest
 from benchmarks.classifiers import one_at_a_time
 from benchmarks.measure import cpu_seconds, report
 from stream_nb import BoostedBayes, NaiveBayes, OnlineAdaBoost, WindowAdaBoost
@@ -50,8 +50,8 @@ def microseconds(make, events, labels):
 
 
 def forest_microseconds(events, labels):
-    nominal = sorted({name for event in events for name, value in event.items() if isinstance(value, str)})
-    return microseconds(lambda: ARFClassifier(seed=0, nominal_attributes=nominal or None), events, labels)
+    model = forest(events)
+    return microseconds(lambda: model, events, labels)
 
 
 def present_runs(forest_accuracies):

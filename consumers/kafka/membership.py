@@ -72,7 +72,7 @@ class OffsetGuard(threading.Thread):
 
     def __init__(self, member: Member) -> None:
         super().__init__(name="offsets-group", daemon=True)
-        self._joined, self._awaited_until = False, time.monotonic() + _GUARD_SECONDS
+        self._awaited_until = time.monotonic() + _GUARD_SECONDS
         self.error: BaseException | None = None
         self._member, self._ended = member, threading.Event()
         self.start()
@@ -80,14 +80,15 @@ class OffsetGuard(threading.Thread):
     @property
     def awaited(self) -> bool:
         """Shards wait to hear whether the group is another program's, but can do without the guard."""
-        return not self._joined and time.monotonic() < self._awaited_until
+        return time.monotonic() < self._awaited_until
 
     def run(self) -> None:
         try:
             with closing(self._member):
                 while not self._ended.is_set():
                     self._member.poll()
-                    self._joined |= self._member.membership is not None
+                    if self._member.membership is not None:
+                        self._awaited_until = 0.0
         except BaseException as error:
             self.error = error
 

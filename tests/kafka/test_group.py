@@ -95,6 +95,26 @@ def test_a_fenced_owner_commits_nothing(deploy, topics, client):
     assert topics.read(f"{service.name}.predictions") == []
 
 
+def test_a_former_member_does_not_disturb_the_owner(deploy, client):
+    def wake_up(connection, config, layout):
+        def expelled(_):
+            raise KafkaFailure("no longer in the group")
+
+        with (
+            closing(Shard(connection, config, layout, 0)) as zombie,
+            pytest.raises(KafkaFailure, match="no longer"),
+        ):
+            zombie.take_over(expelled)
+
+    service = deploy(client)
+    owner = service.start()
+    owner.wait_for(lambda: owner.status.ready)
+    service.maintain(wake_up)
+    service.send(events(0, 3))
+    service.predictions(3)
+    assert owner.metric("shard_failures_total") == 0
+
+
 def test_a_member_that_wakes_is_refused_and_then_gets_its_share(deploy, client):
     service = deploy(client, partitions=4, shards=4)
     service.maintain(lambda *_: None)
