@@ -8,7 +8,7 @@ from typing import Any
 from consumers.files.columns import folded
 from consumers.files.options import Layout, Shape
 from consumers.files.table_layout import find_delimiter
-from stream_nb.events.paths import Event, column, flatten
+from stream_nb.events.paths import Event, flatten
 from stream_nb.events.spelling import spell
 
 Sample = dict[str, list[Any]]
@@ -17,9 +17,11 @@ ITEMS = "items"
 _ORDERS = ("order", "transaction", "invoice", "basket", "receipt", "cart", "bill", "session")
 _GOODS = ("item", "product", "article")
 # Best first. Names are compared without case, spaces and underscores.
-_ORDER_NAMES = [*(name + end for name in _ORDERS for end in ("id", "no", "number", "")), "tid"]
+_NUMBER_ENDS = ("id", "no", "no.", "nr", "nr.", "num", "number", "#", "ref", "")
+_ORDER_NAMES = [*(name + end for name in _ORDERS for end in _NUMBER_ENDS), "tid"]
 _ITEM_NAMES = [name + end for end in ("", "name", "description", "id", "code") for name in _GOODS]
 _ITEM_NAMES += ["sku", "description", "stockcode"]
+_LINE_NAMES = ("itemid", "id")
 LIST_NAMES = ["items", "basket", "products", "articles", "skus"]
 NUMBERED = re.compile(r"(item|product|article|sku|column|v)\d+")
 _MARKS_PER_NOTE = 5
@@ -31,12 +33,26 @@ def _named(names: Iterable[str], choices: list[str]) -> str | None:
     return next((by_fold[choice] for choice in choices if choice in by_fold), None)
 
 
+def _columns(rows: list[Event]) -> Sample:
+    return {name: [row.get(name) for row in rows] for name in {name: None for row in rows for name in row}}
+
+
+def _item_field(sample: Sample, choices: list[str]) -> str | None:
+    """An `item_id` that never repeats may number the lines, so any other name comes before it."""
+    of_goods = [
+        name
+        for name, cells in sample.items()
+        if folded(name) not in _LINE_NAMES or len(set(map(spell, cells))) < len(cells)
+    ]
+    return _named(of_goods, choices) or _named(sample, choices)
+
+
 def _lists(shape: Shape, sample: Sample) -> Shape | None:
     lists = {path: found for path in sample if (found := [c for c in sample[path] if type(c) is list])}
     path = shape.items or _named(lists, LIST_NAMES) or (next(iter(lists)) if len(lists) == 1 else "")
     if path in lists:
-        inner = [name for cell in lists[path] for one in cell if type(one) is dict for name in one]
-        field = not shape.items and _named(inner, [*_ITEM_NAMES, "name", "id"])
+        inner = _columns([one for cell in lists[path] for one in cell if type(one) is dict])
+        field = not shape.items and _item_field(inner, [*_ITEM_NAMES, "name", "title", "id"])
         return replace(shape, items=f"{path}.{field}" if field else path)
     path = path or _named(sample, LIST_NAMES + _ITEM_NAMES) or ""
     orders = sample.get(_named(sample.keys() - {path}, _ORDER_NAMES) or "", [])
@@ -51,7 +67,8 @@ def _lists(shape: Shape, sample: Sample) -> Shape | None:
 
 def _orders(shape: Shape, sample: Sample) -> Shape | None:
     order = shape.order or tuple(filter(None, [_named(sample, _ORDER_NAMES)]))
-    items = shape.items or _named(sample.keys() - order, _ITEM_NAMES + LIST_NAMES)
+    others = {path: cells for path, cells in sample.items() if path not in order}
+    items = shape.items or _item_field(others, _ITEM_NAMES + LIST_NAMES)
     return replace(shape, order=order, items=items) if order and items else None
 
 
@@ -90,8 +107,7 @@ LAYOUTS: dict[Layout, tuple[Callable[[Shape, Sample], Shape | None], str]] = {
 
 def settled(shape: Shape, events: list[Event]) -> Shape | None:
     """The first layout that fits these events and what the user has said."""
-    flat = list(map(flatten, events))
-    sample = {path: column(flat, path) for path in {path: None for event in flat for path in event}}
+    sample = _columns(list(map(flatten, events)))
     for layout, (find, _) in LAYOUTS.items():
         if shape.layout in (None, layout) and (found := find(shape, sample)):
             return replace(found, layout=layout)

@@ -92,6 +92,18 @@ FILES = {
         lines(json.dumps({"lines": [{"sku": one, "qty": 1} for one in b]}) for b in BASKETS),
         [],
     ),
+    "receipts.csv": (lines(["Receipt #,Article", *(f"R-{order},{item}" for order, item in ROWS)]), []),
+    "numbered-lines.csv": (
+        lines(["order_id,item_id,sku", *(f"{order},{n},{item}" for n, (order, item) in enumerate(ROWS))]),
+        [],
+    ),
+    "numbered-line-items.jsonl": (
+        lines(
+            json.dumps({"line_items": [{"id": 10 * n + k, "title": one} for k, one in enumerate(basket)]})
+            for n, basket in enumerate(BASKETS)
+        ),
+        [],
+    ),
     "joined.csv": (
         lines(["n,goods", *(f"1,{'|'.join(basket)}" for basket in BASKETS)]),
         ["--split", "goods=|"],
