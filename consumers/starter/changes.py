@@ -47,10 +47,10 @@ class Changes:
         """Or all the records, in a sample that has none."""
         return self.of(*INSERTS) or self.records
 
-    def fields(self) -> list[FieldSurvey]:
+    def fields(self, time_format: str | None) -> list[FieldSurvey]:
         """Those of the inserts. One that only updates fill in or vary is described with them."""
-        later = {each.path: each for each in survey(self.of(*INSERTS, UPDATE))}
-        first = survey(self.inserts)
+        later = {each.path: each for each in survey(self.of(*INSERTS, UPDATE), time_format)}
+        first = survey(self.inserts, time_format)
         for each in first:
             texts = list(map(str, each.values))
             if texts and all(map(_BASE64.fullmatch, texts)) and any(text.endswith("=") for text in texts):

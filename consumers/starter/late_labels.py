@@ -9,7 +9,7 @@ from typing import Any
 from consumers.config.supervision import NOTHING
 from consumers.errors import UserError
 from consumers.files.columns import suggestion
-from consumers.pipeline.event_time import epoch_milliseconds, why_unread
+from consumers.pipeline.event_time import epoch_column, epoch_milliseconds, why_unread
 from consumers.starter.roles import Roles, counts_up, guess_label
 from consumers.starter.survey import OPPOSITES, FieldSurvey, survey
 from stream_nb.events.paths import Event, column
@@ -45,6 +45,7 @@ class LateJob:
     wait: str
     matched: int
     """The labels from whose delays the wait follows, or 0 if it is a guess."""
+    time_format: str | None = None
     fraud: str | None = None
     """The class of fraud, if that is what the labels report."""
     amount: str | None = None
@@ -57,9 +58,10 @@ def guess_late_job(
     labels: list[Event],
     topic: str,
     label: str | None,
+    time_format: str | None,
 ) -> LateJob:
     """It also settles the id, the time and the label of `roles`. `label` is a field of the labels."""
-    own = survey(labels)
+    own = survey(labels, time_format or roles.time_format)
     if label is not None and label not in (paths := [each.path for each in own]):
         raise UserError(f"The labels have no field {label!r}. {suggestion(label, paths)}")
     if roles.id is None:
@@ -72,7 +74,8 @@ def guess_late_job(
         for one, key in zip(labels, map(spell, column(labels, id_field)), strict=True)
         if key in by_id
     ]
-    delays = {each.path: _delays(pairs, roles.time, each.path) for each in own if each.is_time}
+    formats = {each.path: each.time_format for each in own if each.is_time}
+    delays = {path: _delays(pairs, roles, path, form) for path, form in formats.items()}
     # A label may repeat its event's time beside its own, which is the later.
     time = max(delays, key=lambda path: sum(delays[path]), default=None) if roles.time else None
     if time is None:
@@ -81,26 +84,34 @@ def guess_late_job(
         else:
             _warn_of_no_time("events", fields)
         roles.time = None
+    elif roles.time_format and not formats[time]:
+        _log.warning(
+            "The labels' `%s` is not written as the events' time is. Set `labels.time_format`.", time
+        )
 
     rest = [each for each in own if each.path not in (id_field, *delays)]
     most_are_labelled = 2 * len(pairs) > len(events)
     label = label or guess_label(rest, by_name_only=not most_are_labelled)[0]
     classes = {spell(value) for each in rest if each.path == label for value in each.values}
-    about_fraud = bool(_ABOUT_FRAUD.search(" ".join([topic, label or "", *classes])))
+    about_fraud = bool(_ABOUT_FRAUD.search(" ".join([topic, *(each.path for each in own), *classes])))
     reported = min(classes) if classes else FRAUD if about_fraud else "reported"
     assume = NOTHING if len(classes) > 1 else OPPOSITES.get(reported, "ok")
     wait, matched = _wait(delays[time]) if time else USUAL_WAIT, 0
+    form = formats[time] if time else None
     if (
         time
         and roles.time
-        and _shows_the_wait(delays[time], _times(events, roles.time), _times(labels, time))
+        and _shows_the_wait(
+            delays[time], _times(events, roles.time, roles.time_format), _times(labels, time, form)
+        )
     ):
         matched = len(pairs)
     elif about_fraud:
         wait = max(wait, USUAL_WAIT, key=_WAITS.__getitem__)
-    job = LateJob(topic, id_field, time, label, None if classes else reported, assume, wait, matched)
+    job = LateJob(topic, id_field, time, label, None if classes else reported, assume, wait, matched, form)
+    job.amount = _amount(fields)
     if about_fraud and assume != NOTHING:
-        job.fraud, job.amount = reported, _amount(fields)
+        job.fraud = reported
     # The label is kept from the features, so it must not take the name of a field that the events have.
     taken = {each.path for each in fields}
     roles.label = label or next(name for name in ("outcome", "late_outcome", "_outcome") if name not in taken)
@@ -139,25 +150,34 @@ def _id_field(own: list[FieldSurvey], events_id: str, ids: set[str]) -> str:
 def _warn_of_no_time(side: str, fields: list[FieldSurvey]) -> None:
     why = ""
     for each in fields:
+        if each.time_doubt:
+            why = (
+                f" `{each.path}` {each.time_doubt}." if side == "labels" else ""
+            )  # the events' has been told
+            break
         unread = [
             value for value in each.values if each.named_like_a_time and epoch_milliseconds(value) is None
         ]
         if unread or (each.named_like_a_time and each.share < 1):
             why = f" `{each.path}` {why_unread(unread[0] if unread else None, None)}."
             break
-    _log.warning("The %s have no readable time, so Kafka's timestamps will stand in.%s", side, why)
+    _log.warning(
+        "The %s have no readable time, so this job cannot run on files. On Kafka, timestamps stand in.%s",
+        side,
+        why,
+    )
 
 
-def _delays(pairs: list[tuple[Event, Event]], events_time: str | None, labels_time: str) -> list[int]:
-    if events_time is None:
+def _delays(pairs: list[tuple[Event, Event]], roles: Roles, labels_time: str, form: str | None) -> list[int]:
+    if roles.time is None:
         return []
-    starts = _times([event for event, _ in pairs], events_time)
-    ends = _times([label for _, label in pairs], labels_time)
+    starts = _times([event for event, _ in pairs], roles.time, roles.time_format)
+    ends = _times([label for _, label in pairs], labels_time, form)
     return sorted(end - start for start, end in zip(starts, ends, strict=True))
 
 
-def _times(records: list[Event], path: str) -> list[Any]:
-    return list(map(epoch_milliseconds, column(records, path)))
+def _times(records: list[Event], path: str, form: str | None) -> list[Any]:
+    return epoch_column(column(records, path), form)
 
 
 def _shows_the_wait(delays: list[int], event_times: list[int], label_times: list[int]) -> bool:

@@ -26,7 +26,7 @@ _LATENCY_WORDS = {"latency", "duration", "elapsed", "took", "ms", "millis", "rt"
 _TIMED_WORDS = {"request", "response", "upstream"}
 _MACHINE_WORDS = {"host", "hostname", "node", "server", "instance"}
 _PLACE_WORDS = _MACHINE_WORDS | {"service", "app", "pod", "region", "zone", "cluster", "build", "version"}
-_PLACE_WORDS |= {"release", "route", "endpoint", "path", "url", "uri", "method", "logger"}
+_PLACE_WORDS |= {"ver", "release", "route", "endpoint", "path", "url", "uri", "method", "logger"}
 _CLIENT_WORDS = {"client", "clientip", "user", "ip", "remote", "caller", "customer"}
 _SYMPTOM_WORDS = {"error", "err", "exception", "message", "msg", "reason", "bytes", "size", "success", "ok"}
 
@@ -114,8 +114,10 @@ def _slow(each: FieldSurvey) -> str:
 
 
 def _is_name(each: FieldSurvey) -> bool:
-    few_whole = len(each.counts) <= MOST_NUMBERED_VALUES and all(type(one) is int for one in each.numbers)
-    named = each.kind in ("category", "code", "boolean") or (each.kind == "number" and few_whole)
+    numbered = len(each.counts) <= MOST_NUMBERED_VALUES and (
+        all(type(one) is int for one in each.numbers) or _named(each, _PLACE_WORDS)  # such as build 4.2
+    )
+    named = each.kind in ("category", "code", "boolean") or (each.kind == "number" and numbered)
     return (named and (each.repeats or len(each.counts) <= MOST_NUMBERED_VALUES)) or _is_client(each)
 
 

@@ -50,6 +50,7 @@ class Roles:
     features: str | None = None
     id: str | None = None
     time: str | None = None
+    time_format: str | None = None
     label: str | None = None
     label_reason: str = ""
     other_labels: list[str] = field(default_factory=list)
@@ -90,11 +91,17 @@ def guess_roles(
         taken = (label, id, items, roles.id, roles.time, roles.label, roles.items)
         return [each for each in fields if each.path not in taken]
 
-    roles.time = next((each.path for each in free() if each.is_time and not each.time_doubt), None)
+    times = [each for each in free() if each.is_time and not each.time_doubt]
+    if times:
+        asked_for = [
+            each for each in times if each.offered_format and each.time_format == each.offered_format
+        ]
+        best = max(asked_for or times, key=lambda each: each.named_like_a_time)
+        roles.time, roles.time_format = best.path, best.time_format
     for each in () if roles.time else free():
         if each.time_doubt:
             _log.warning("`%s` is not taken as `input.time`, since it %s.", each.path, each.time_doubt)
-    roles.id = id or _id(free())
+    roles.id = id or _id([each for each in free() if not (each.is_time or each.time_doubt)])
     roles.logs = None if label or items or labels_apart else _logs(free(), timed=bool(roles.time))
     if roles.logs:
         return roles

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, product
 from typing import Any
 
 from consumers.files.numbers import plain_number
@@ -17,8 +18,11 @@ OPPOSITES = {"true": "false", "1": "0", "yes": "no", "Y": "N", "ok": "other"}
 _UNIQUE_SHARE = 0.98
 _MOST_DISTINCT_IF_REPEATING = 0.9
 
-_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "sku", "mcc", "port"}
-_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "created"}
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "sku", "mcc", "port", "version", "ver"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "on", "created", "epoch"}
+_YEARS = ("%Y", "%y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_SHARE_IN_ORDER = 0.8
 _YEAR_1990 = 631_152_000_000
 _PADDED = re.compile(r"0\d+")
 
@@ -30,6 +34,8 @@ class FieldSurvey:
     """Of the events that have one."""
     share: float
     """Of the events that have a value."""
+    offered_format: str | None = None
+    """A time format to try before any other."""
 
     @cached_property
     def words(self) -> list[str]:
@@ -73,16 +79,55 @@ class FieldSurvey:
         return not _TIME_WORDS.isdisjoint(self.words)
 
     @cached_property
-    def is_time(self) -> bool:
-        if self.share < 1 or not self.named_like_a_time:
+    def time_formats(self) -> list[str | None]:
+        """Those that read all of its values as times. None stands for the forms that need no format."""
+        if not self.values:
+            return []
+        if self.offered_format and self._all_read_as(self.offered_format):
+            return [self.offered_format]
+        if not (date := DAY_OR_MONTH.match(str(self.values[0]))):
+            return [None] if self._all_read_as(None) else []
+        patterns = (
+            date[1].join((*order, year)) + clock
+            for order, year, clock in product((("%d", "%m"), ("%m", "%d")), _YEARS, _CLOCKS)
+        )
+        return list(filter(self._all_read_as, patterns))
+
+    def _all_read_as(self, form: str | None) -> bool:
+        return all((epoch_milliseconds(value, form) or 0) > _YEAR_1990 for value in self.values)
+
+    @property
+    def time_format(self) -> str | None:
+        return self.time_formats[0] if len(self.time_formats) == 1 else None
+
+    @cached_property
+    def _may_be_a_time(self) -> bool:
+        """Under another name, it must hold dates that mostly rise, which dates of birth do not."""
+        if self.named_like_a_time:
+            return True
+        if self.kind not in ("category", "text") or len(self.counts) < 2:
             return False
-        return all((epoch_milliseconds(value) or 0) > _YEAR_1990 for value in self.values)
+        readings = ([epoch_milliseconds(one, form) or 0 for one in self.values] for form in self.time_formats)
+        return any(
+            sum(earlier <= later for earlier, later in pairwise(times)) >= _SHARE_IN_ORDER * len(times)
+            for times in readings
+        )
+
+    @property
+    def is_time(self) -> bool:
+        return self.share == 1 and self._may_be_a_time and len(self.time_formats) == 1
 
     @property
     def time_doubt(self) -> str | None:
         """Why its values, which look like times, cannot be read without a format."""
-        if not self.values or not self.named_like_a_time:
+        if not self.values or not self._may_be_a_time or self.time_format:
             return None
+        if len(self.time_formats) > 1:
+            either = " or ".join(f'"{form}"' for form in self.time_formats)
+            return (
+                f"may have the day or the month first. Run `init` again with --time-format {either}, "
+                "which becomes `input.time_format`"
+            )
         if all(DAY_OR_MONTH.match(str(value)) for value in self.values):
             return why_unread(self.values[0], None)
         return doubt(self.values)
@@ -104,10 +149,10 @@ class FieldSurvey:
         return any(number != int(number) for number in self.numbers)
 
 
-def survey(events: list[dict[str, Any]]) -> list[FieldSurvey]:
+def survey(events: list[dict[str, Any]], time_format: str | None = None) -> list[FieldSurvey]:
     """The fields, in the order of their first appearance."""
     values: dict[str, list[Any]] = defaultdict(list)
     for event in events:
         for path, value in flatten(event).items():
             values[path] += [] if value is None or value == "" else [value]
-    return [FieldSurvey(path, found, len(found) / len(events)) for path, found in values.items()]
+    return [FieldSurvey(path, found, len(found) / len(events), time_format) for path, found in values.items()]

@@ -52,7 +52,8 @@ class Starter:
         width = min(max(map(len, names), default=0), _NAME_WIDTH)
         for name, each in zip(names, self.fields, strict=False):
             gaps = f"; missing in {1 - each.share:.1%}" if 0 < each.share < 1 else ""
-            yield f"#   {name:<{width}}  {each.kind:<9} {_summary(each)}{gaps}".rstrip()
+            kind, summary = ("time", "") if each.path == self.roles.time else (each.kind, _summary(each))
+            yield f"#   {name:<{width}}  {kind:<9} {summary}{gaps}".rstrip()
         if len(self.fields) > FIELDS_LISTED:
             yield f"#   and {len(self.fields) - FIELDS_LISTED:,} more"
 
@@ -76,12 +77,15 @@ class Starter:
             yield _line(f"  id: {_quoted(roles.id)}", "copied to each prediction, and never a feature")
         else:
             yield _line("  # id: FIELD", "none found; late labels are joined by it")
-        if roles.time and (roles.keys or roles.logs or roles.order or self.late):
-            yield _line(f"  time: {_quoted(roles.time)}", "when the event happened")
-        elif roles.time:
-            yield _line(
-                f"  # time: {_quoted(roles.time)}", "for windows of time, in place of Kafka's timestamp"
+        if roles.time:
+            needed = roles.keys or roles.logs or roles.order or self.late
+            use = (
+                "when the event happened" if needed else "for windows of time, in place of Kafka's timestamp"
             )
+            start = "  " if needed else "  # "
+            yield _line(f"{start}time: {_quoted(roles.time)}", use)
+            if roles.time_format:
+                yield f"{start}time_format: {_quoted(roles.time_format)}"
         yield "http:"
         yield _line("  port: ${HTTP_PORT:-8000}", "the live page, /metrics, /healthz and /readyz")
 
@@ -133,6 +137,8 @@ class Starter:
             yield _line(f"      id: {_quoted(late.id)}", "holds the event's id")
         if late.time and late.time != self.roles.time:
             yield f"      time: {_quoted(late.time)}"
+        if late.time_format not in (None, self.roles.time_format):
+            yield f"      time_format: {_quoted(str(late.time_format))}"
         if late.means:
             yield _line(
                 f"      means: {_quoted(late.means)}", "the class of an event that has a label record"
@@ -145,6 +151,9 @@ class Starter:
         elif late.fraud:
             yield "    # No field looks like an amount. To decide on each event, name it below and remove the #s."
             yield from (f"    # {line[4:]}" for line in _decision(late.fraud, late.assume, "FIELD"))
+        elif late.means and late.amount:
+            yield "    # If these labels report fraud, remove the #s below to decide on each event."
+            yield from (f"    # {line[4:]}" for line in _decision(late.means, late.assume, late.amount))
 
     def _miner(self) -> Iterator[str]:
         roles = self.roles

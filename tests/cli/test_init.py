@@ -138,6 +138,37 @@ def test_an_ambiguous_time_is_named_and_not_taken(stream_nb, tmp_path, date):
     assert "input.time_format" in result.err and "time: date" not in result.out and "  id: id" in result.out
 
 
+def dated(name, dates):
+    return [{"order_id": n // 3, "sku": f"s{n % 7}", name: date} for n, date in enumerate(dates)]
+
+
+@pytest.mark.parametrize(
+    ("date", "form"),
+    [
+        ("{}.03.2026 09:30", "%d.%m.%Y %H:%M"),
+        ("3/{}/26 9:30:00 PM", "%m/%d/%y %I:%M:%S %p"),
+        ("2026-03-{:02}T09:30:00+02:00", None),
+    ],
+)
+def test_rising_dates_are_the_time_under_any_name_if_they_have_one_reading(init, date, form):
+    config, _ = init(dated("Verkauft", map(date.format, range(1, 29))))
+    assert (config.input.time, config.input.time_format) == ("Verkauft", form)
+
+
+def test_dates_of_birth_are_not_the_time(init):
+    config, _ = init(dated("born", (f"{1991 + n * 7 % 11}-03-01" for n in range(28))))
+    assert config.input.time is None
+
+
+def test_the_format_that_it_offers_settles_an_ambiguous_time(init, stream_nb, tmp_path):
+    sample = write_lines(tmp_path / "a.jsonl", dated("Sold", (f"5/1/2026 9:{n} AM" for n in range(10, 40))))
+    assert '"%m/%d/%Y %I:%M %p"' in stream_nb("init", sample).err
+    config, _ = init(sample, "--time-format", "%m/%d/%Y %I:%M %p")
+    assert (config.input.time, config.input.time_format) == ("Sold", "%m/%d/%Y %I:%M %p")
+    assert "all fit" in stream_nb("init", sample, "--time-format", "%d.%m.%Y", code=1).err
+    assert "a pattern with the year" in stream_nb("init", sample, "--time-format", "%d%d", code=2).err
+
+
 def test_the_command_that_it_suggests_for_a_file_needs_no_broker(stream_nb, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sample = write_lines(tmp_path / "My Orders.jsonl", islice(orders(), 200))

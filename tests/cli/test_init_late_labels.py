@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -117,6 +118,31 @@ def test_an_ambiguous_date_is_named(stream_nb, tmp_path):
     )
     result = stream_nb("init", write_lines(tmp_path / "events.jsonl", EVENTS), "--labels", labels)
     assert "`date` may have the day or the month first" in result.err
+
+
+def test_a_spreadsheets_dates_give_the_wait_and_the_job_runs(init, stream_nb, tmp_path):
+    def dated(records, name):
+        return [
+            one | {"time": None, name: time.strftime("%d.%m.%Y %H:%M", time.gmtime(one["time"]))}
+            for one in records
+        ]
+
+    labels = dated(CHARGEBACKS, "Reported On")
+    late = init(labels, "--time-format", "%d.%m.%Y %H:%M", events=dated(EVENTS, "Booked")).supervision.labels
+    assert (late.time, late.wait) == ("Reported On", 5000 * DAY)
+    files = ["--input", tmp_path / "payments.jsonl", "--labels", tmp_path / "chargebacks.jsonl"]
+    stream_nb("run", tmp_path / "made.yaml", *files, "--output", tmp_path / "out")
+    assert set(read_lines(tmp_path / "out" / "predictions.jsonl")[-1]["probabilities"]) == {"fraud", "ok"}
+
+
+def test_the_fields_of_the_labels_may_show_that_they_report_fraud(init):
+    labels = [{"id": one["id"], "disputed_at": one["time"]} for one in CHARGEBACKS]
+    assert init(labels, name="export").supervision.decision.loss["pass"] == {"fraud": "amount", "ok": 0}
+
+
+def test_labels_that_may_report_fraud_get_a_decision_to_switch_on(init, tmp_path):
+    assert init(CHARGEBACKS, name="cb").supervision.decision is None
+    assert "#     pass: {reported: amount, ok: 0}" in (tmp_path / "made.yaml").read_text()
 
 
 def test_labels_that_cannot_be_joined_are_refused(init):

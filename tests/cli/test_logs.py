@@ -40,6 +40,12 @@ def requests(rows, failing=range(0)):
         }
 
 
+@pytest.mark.parametrize("name", ["version", "build"])
+def test_a_version_that_looks_like_a_fraction_is_sliced_by(init, name):
+    config = init([one | {name: ["1.9", "1.10"][row % 2]} for row, one in enumerate(requests(300))])
+    assert name in config.learners["ops"].section["fields"]
+
+
 def test_init_writes_a_job_whose_run_prints_a_timeline(init, stream_nb, tmp_path):
     config = init(list(requests(18_000, failing=range(9000, 12_000))))
     assert (config.input.time, config.input.id) == ("@timestamp", "request_id")

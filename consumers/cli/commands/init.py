@@ -42,6 +42,9 @@ def init(
     ] = None,
     id: Annotated[str | None, takes("FIELD", "The field that identifies an event.")] = None,
     items: Annotated[str | None, takes("FIELD", "The field that lists a basket's items.")] = None,
+    time_format: Annotated[
+        str | None, takes("FORMAT", "As `input.time_format`, if the sample leaves it in doubt.")
+    ] = None,
     name: Annotated[str | None, takes("NAME", "The service's name. [default: after the topic]")] = None,
     topic: Annotated[str | None, takes("NAME", "The input topic. [default: after the sample]")] = None,
     bootstrap_servers: Annotated[
@@ -55,6 +58,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented configuration for a sample of events."""
+    from consumers.config.input import InputSettings
     from consumers.starter.changes import changes_in
     from consumers.starter.late_labels import guess_late_job
     from consumers.starter.roles import guess_roles
@@ -66,6 +70,7 @@ def init(
     for given in (name, topic):
         if given is not None and not _TOPIC.fullmatch(given):
             raise typer.BadParameter(f"{given!r} should be made of letters, digits, `.`, `_` and `-`")
+    validated(InputSettings, {"time": "time", "time_format": time_format}, "input")
     kafka = {"bootstrap.servers": bootstrap_servers or "${KAFKA:-127.0.0.1:9092}"}
     kafka |= dict(each.partition("=")[::2] for each in properties or ())
 
@@ -82,7 +87,8 @@ def init(
     suggested, events = read(sample, reading, wanted, SAMPLE_EVENTS)
     topic = topic or suggested
     changes = changes_in(events)
-    events, fields = (changes.inserts, changes.fields()) if changes else (events, survey(events))
+    events = changes.inserts if changes else events
+    fields = changes.fields(time_format) if changes else survey(events, time_format)
     roles = replace(guess_roles(events, fields, inline, id, items, labels is not None), changes=changes)
     if changes and roles.id and roles.label:
         changes.follow_label(roles.id, roles.label)
@@ -91,7 +97,9 @@ def init(
         label_topic, reports = read(labels, replace(reading, split={}), Wanted(id=roles.id), SAMPLE_LABELS)
         if label_topic == topic:
             label_topic += "-labels"
-        late = guess_late_job(events, fields, roles, reports, label_topic, label)
+        late = guess_late_job(events, fields, roles, reports, label_topic, label, time_format)
+    if time_format and time_format not in (roles.time_format, late and late.time_format):
+        raise UserError(f"No field of the sample holds times that all fit --time-format {time_format!r}.")
     name = name or f"{topic[:_LONGEST_GUESSED_NAME]}-nb"
     text = Starter(
         sample.name, len(events), fields, roles, name, topic, _without_secrets(kafka), registry, late
