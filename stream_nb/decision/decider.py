@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_nb.decision.losses import REJECT, LossMatrix, amounts_of, check_caps, check_reject_options
 from stream_nb.decision.risks import NOTES, PLAIN, Floats, Integers, Prices, choose
+from stream_nb.events.paths import flatten
 from stream_nb.storage import State, Stored, checked_array
 from stream_nb.versions import versioned
 
@@ -46,7 +47,7 @@ class Decider(Stored):
     Parameters
     ----------
     loss
-        For each action, its loss in each class: a number, the name of a field of the event, or
+        For each action, its loss in each class: a number, the dotted name of a field of the event, or
         ``{"field": name, "times": 0.02, "plus": 1}``. A class that is not listed costs each action
         the most that it can cost.
     reject_cost
@@ -144,7 +145,8 @@ class Decider(Stored):
             raise ValueError(f"probabilities must be from 0 to 1, not {dict(proba)}")
         if self.matrix.fields and x is None:
             raise ValueError(f"a loss depends on the field {self.matrix.fields[0]!r}, so pass the event as x")
-        amounts = amounts_of([x.get(field) for field in self.matrix.fields]) if x is not None else np.zeros(0)
+        event = flatten(x) if x and self.matrix.fields else {}
+        amounts = amounts_of([event.get(field) for field in self.matrix.fields])
         notes, probabilities = np.array([PLAIN]), np.array([list(proba.values())], np.float64)
         chosen, risks = self._choose(list(proba), probabilities, amounts[None], notes, control)
         by_action = dict(zip(self.matrix.actions, risks.tolist()[0], strict=False))

@@ -110,3 +110,9 @@ def test_the_share_of_rejects_is_held_to_the_cap(scale, cost):
 def test_a_bad_option_is_named(options, problem):
     with pytest.raises(ValueError, match=problem):
         Decider(**options)
+
+
+@pytest.mark.parametrize("event", [{"money": {"value": 80}}, {"money.value": 80}])
+def test_an_amount_may_be_nested(event):
+    decider = Decider({"block": {"fraud": 0, "ok": 5}, "pass": {"fraud": "money.value", "ok": 0}})
+    assert decider.assess({"fraud": 0.25, "ok": 0.75}, event) == ("block", {"block": 3.75, "pass": 20}, None)
