@@ -173,15 +173,16 @@ def _delays(pairs: list[tuple[Event, Event]], roles: Roles, labels_time: str, fo
         return []
     starts = _times([event for event, _ in pairs], roles.time, roles.time_format)
     ends = _times([label for _, label in pairs], labels_time, form)
-    return sorted(end - start for start, end in zip(starts, ends, strict=True))
+    return sorted(end - start for start, end in zip(starts, ends, strict=True) if start and end)
 
 
 def _times(records: list[Event], path: str, form: str | None) -> list[Any]:
     return epoch_column(column(records, path), form)
 
 
-def _shows_the_wait(delays: list[int], event_times: list[int], label_times: list[int]) -> bool:
+def _shows_the_wait(delays: list[int], event_times: list[Any], label_times: list[Any]) -> bool:
     """Recent events, such as the last of a topic, have had only their quickest labels."""
+    event_times, label_times = list(filter(None, event_times)), list(filter(None, label_times))
     watched_for = max(*event_times, *label_times) - median_low(event_times)
     return len(delays) >= _FEWEST_DELAYS and watched_for >= 2 * _covering(delays)
 

@@ -96,7 +96,7 @@ def guess_roles(
         asked_for = [
             each for each in times if each.offered_format and each.time_format == each.offered_format
         ]
-        best = max(asked_for or times, key=lambda each: each.named_like_a_time)
+        best = max(asked_for or times, key=lambda each: (each.named_like_a_time, each.share))
         roles.time, roles.time_format = best.path, best.time_format
     for each in () if roles.time else free():
         if each.time_doubt:

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 from typing import Any
 
 from consumers.files.numbers import plain_number
@@ -23,6 +24,7 @@ _TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "at", "on", "creat
 _YEARS = ("%Y", "%y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _SHARE_IN_ORDER = 0.8
+_STRAY_SHARE = 0.01  # of times that are missing or unreadable, whose events become dead letters
 _YEAR_1990 = 631_152_000_000
 _PADDED = re.compile(r"0\d+")
 
@@ -80,21 +82,29 @@ class FieldSurvey:
 
     @cached_property
     def time_formats(self) -> list[str | None]:
-        """Those that read all of its values as times. None stands for the forms that need no format."""
+        """Those that read nearly all of its values as times, and no fewer than any other does.
+
+        None stands for the forms that need no format."""
         if not self.values:
             return []
-        if self.offered_format and self._all_read_as(self.offered_format):
+        if self.offered_format and self._best_of([self.offered_format]):
             return [self.offered_format]
-        if not (date := DAY_OR_MONTH.match(str(self.values[0]))):
-            return [None] if self._all_read_as(None) else []
+        if not (date := DAY_OR_MONTH.match(str(self.values[len(self.values) // 2]))):
+            return self._best_of([None])
         patterns = (
             date[1].join((*order, year)) + clock
             for order, year, clock in product((("%d", "%m"), ("%m", "%d")), _YEARS, _CLOCKS)
         )
-        return list(filter(self._all_read_as, patterns))
+        return self._best_of(patterns)
 
-    def _all_read_as(self, form: str | None) -> bool:
-        return all((epoch_milliseconds(value, form) or 0) > _YEAR_1990 for value in self.values)
+    def _best_of(self, forms: Iterable[str | None]) -> list[str | None]:
+        allowed = int(_STRAY_SHARE * len(self.values))
+        strays = {}
+        for form in forms:
+            unread = (one for one in self.values if (epoch_milliseconds(one, form) or 0) <= _YEAR_1990)
+            strays[form] = len(list(islice(unread, allowed + 1)))
+        fewest = min(allowed, *strays.values())
+        return [form for form, count in strays.items() if count == fewest]
 
     @property
     def time_format(self) -> str | None:
@@ -115,7 +125,7 @@ class FieldSurvey:
 
     @property
     def is_time(self) -> bool:
-        return self.share == 1 and self._may_be_a_time and len(self.time_formats) == 1
+        return self.share >= 1 - _STRAY_SHARE and self._may_be_a_time and len(self.time_formats) == 1
 
     @property
     def time_doubt(self) -> str | None:

@@ -155,6 +155,11 @@ def test_rising_dates_are_the_time_under_any_name_if_they_have_one_reading(init,
     assert (config.input.time, config.input.time_format) == ("Verkauft", form)
 
 
+def test_one_date_past_the_twelfth_settles_the_order_despite_a_stray_row(init):
+    config, _ = init(dated("date", ["Total", *["12/03/2026"] * 300, "13/03/2026"]))
+    assert (config.input.time, config.input.time_format) == ("date", "%d/%m/%Y")
+
+
 def test_dates_of_birth_are_not_the_time(init):
     config, _ = init(dated("born", (f"{1991 + n * 7 % 11}-03-01" for n in range(28))))
     assert config.input.time is None
@@ -165,7 +170,7 @@ def test_the_format_that_it_offers_settles_an_ambiguous_time(init, stream_nb, tm
     assert '"%m/%d/%Y %I:%M %p"' in stream_nb("init", sample).err
     config, _ = init(sample, "--time-format", "%m/%d/%Y %I:%M %p")
     assert (config.input.time, config.input.time_format) == ("Sold", "%m/%d/%Y %I:%M %p")
-    assert "all fit" in stream_nb("init", sample, "--time-format", "%d.%m.%Y", code=1).err
+    assert "times that fit" in stream_nb("init", sample, "--time-format", "%d.%m.%Y", code=1).err
     assert "a pattern with the year" in stream_nb("init", sample, "--time-format", "%d%d", code=2).err
 
 

@@ -135,6 +135,12 @@ def test_a_spreadsheets_dates_give_the_wait_and_the_job_runs(init, stream_nb, tm
     assert set(read_lines(tmp_path / "out" / "predictions.jsonl")[-1]["probabilities"]) == {"fraud", "ok"}
 
 
+@pytest.mark.parametrize("stray", [None, "soon"])
+def test_a_stray_time_does_not_cost_the_job_its_clock(init, stray):
+    events = [one | {"time": stray} if one["id"] == CHARGEBACKS[0]["id"] else one for one in EVENTS]
+    assert init(CHARGEBACKS, events=events).supervision.labels.wait == 5000 * DAY
+
+
 def test_the_fields_of_the_labels_may_show_that_they_report_fraud(init):
     labels = [{"id": one["id"], "disputed_at": one["time"]} for one in CHARGEBACKS]
     assert init(labels, name="export").supervision.decision.loss["pass"] == {"fraud": "amount", "ok": 0}

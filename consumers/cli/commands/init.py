@@ -99,7 +99,7 @@ def init(
             label_topic += "-labels"
         late = guess_late_job(events, fields, roles, reports, label_topic, label, time_format)
     if time_format and time_format not in (roles.time_format, late and late.time_format):
-        raise UserError(f"No field of the sample holds times that all fit --time-format {time_format!r}.")
+        raise UserError(f"No field of the sample holds times that fit --time-format {time_format!r}.")
     name = name or f"{topic[:_LONGEST_GUESSED_NAME]}-nb"
     text = Starter(
         sample.name, len(events), fields, roles, name, topic, _without_secrets(kafka), registry, late
