@@ -13,8 +13,13 @@ from consumers.kafka.adapters.confluent.errors import Errors
 from consumers.kafka.client import Answer, GroupOffset, KafkaFailure, Membership, TooLarge
 from consumers.records import HEADERS, KEY, PARTITION, Headers, Partition
 
-# librdkafka's default partitioner differs from Java's. Transactions are small, so the queue needs no limit.
-WRITER = {"partitioner": "murmur2_random", "queue.buffering.max.messages": 0}
+WRITER = {
+    "partitioner": "murmur2_random",  # as Java's
+    "queue.buffering.max.messages": 0,  # no limit, since transactions are small
+    # Starting over from the bootstrap servers, librdkafka keeps its dead group coordinator, and then waits for
+    # it for ever (issues 5456 and 5511). A writer that fails is replaced anyway.
+    "metadata.recovery.strategy": "none",
+}
 
 
 @cache
