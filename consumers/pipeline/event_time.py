@@ -6,14 +6,15 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from consumers.config.input import TIME_UNITS
+from stream_nb.events.times import MILLISECONDS_BELOW, NANOSECONDS_BELOW, SECONDS_BELOW, milliseconds
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _DAY = 86_400_000
 _SPREADSHEET_1970, _SPREADSHEET_1990, _SPREADSHEET_2100 = 25_569, 32_874, 73_051
-_SECONDS_BELOW, _MILLISECONDS_BELOW, _MICROSECONDS_BELOW, _NANOSECONDS_BELOW = 1e11, 1e14, 1e17, 1e20
-"""The year 5138 in each unit. A number is read in the first unit in which it is earlier than that."""
 _LONGEST_TEXT = 100
 _TEXTS_REMEMBERED = 4096
 
@@ -31,13 +32,15 @@ DAY_OR_MONTH = re.compile(r"\d\d?([-/.])\d\d?\1\d\d")
 def epoch_column(values: list[Any], form: str | None = None) -> list[Any]:
     """`epoch_milliseconds` of each value."""
     kinds = set(map(type, values)) if form is None else set()
-    if float in kinds and kinds <= {int, float} and all(abs(value) < _SECONDS_BELOW for value in values):
-        return [round(value * 1000) for value in values]
+    if float in kinds and kinds <= {int, float}:
+        with suppress(OverflowError):
+            if np.abs(seconds := np.fromiter(values, np.float64, len(values))).max() < SECONDS_BELOW:
+                return list(np.rint(seconds * 1000).astype(np.int64).tolist())
     if kinds == {int}:
         low, high = min(values), max(values)
         if low >= 10**12 and high < 10**13:  # no compact date has 13 digits
             return values
-        if low >= 0 and high < _SECONDS_BELOW:
+        if low >= 0 and high < SECONDS_BELOW:
             return [value * 1000 for value in values]
     return [epoch_milliseconds(value, form) for value in values]
 
@@ -53,16 +56,11 @@ def epoch_milliseconds(value: Any, form: str | None = None) -> int | None:
             except ValueError:
                 return _written(value) if len(value) <= _LONGEST_TEXT else None
         value = int(value) if value.isdecimal() and len(value) <= _LONGEST_TEXT else float(value)
-    if type(value) not in (int, float) or not (size := abs(value)) < _NANOSECONDS_BELOW:
+    if type(value) not in (int, float) or not (size := abs(value)) < NANOSECONDS_BELOW:
         return None
-    if size < _SECONDS_BELOW:
-        return round(float(value) * 1000)
     # Since the epoch, these would be in the summer of 1976 or after the year 2600.
-    if len(str(int(value))) in _COMPACT_SIZES and (compact := _compact(str(value))) is not None:
-        return compact
-    if size < _MILLISECONDS_BELOW:
-        return int(value // 1)
-    return int(value // (1000 if size < _MICROSECONDS_BELOW else 1_000_000))
+    compact = size >= SECONDS_BELOW and len(str(int(value))) in _COMPACT_SIZES
+    return (compact and _compact(str(value))) or milliseconds(value)
 
 
 def _since_epoch(moment: datetime) -> int:
@@ -83,7 +81,7 @@ def _in_form(value: str | float, form: str) -> int | None:
         if form not in TIME_UNITS:
             return _since_epoch(datetime.strptime(str(value), form))
         time = round(float(value) * TIME_UNITS[form]) - (_SPREADSHEET_1970 * _DAY if form == "excel" else 0)
-        return time if abs(time) < _MILLISECONDS_BELOW else None
+        return time if abs(time) < MILLISECONDS_BELOW else None
     return None
 
 
@@ -138,4 +136,4 @@ def doubt(values: list[Any]) -> str | None:
 
 
 def _advice(one: str, other: str) -> str:
-    return f'Set `input.time_format` (--time-format in `mine`) to "{one}" or "{other}"'
+    return f'Set `input.time_format` (--time-format in `init` and `mine`) to "{one}" or "{other}"'

@@ -3,14 +3,13 @@
 import numpy as np
 
 from stream_nb.event_clock import NEVER, EventClock
-from stream_nb.events.times import Time, milliseconds, seconds
+from stream_nb.events.times import Time, milliseconds
 from stream_nb.jit import Array
 from stream_nb.profiles.history import DAY, HOUR
 
 NO_TIME = 0
 # An event's own time is believed this far from the stream's. It may be well ahead, as after a weekend's pause.
 _MOST_BEHIND, _MOST_AHEAD = DAY, 7 * DAY
-_MOST_SECONDS = 1e11  # the year 5138; more is a time in a smaller unit
 _THURSDAY = 3  # the weekday of 1 January 1970
 
 
@@ -20,11 +19,7 @@ def new_clock() -> EventClock:
 
 def stamp_of(time: Time | None) -> int:
     """In milliseconds, or `NO_TIME`."""
-    if time is None:
-        return NO_TIME
-    if not abs(since_1970 := seconds(time)) < _MOST_SECONDS:
-        raise ValueError(f"a time that is a number is in seconds since 1970, which {time} cannot be")
-    return milliseconds(since_1970)
+    return NO_TIME if time is None else milliseconds(time)
 
 
 def believed(times: Array, clock: Array) -> Array:

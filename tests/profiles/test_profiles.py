@@ -127,9 +127,14 @@ def test_the_calendar_is_in_utc():
     assert Profiles("card").transform_one({}, np.datetime64("2026-03-01T09:30", "ns")) == x
 
 
-@pytest.mark.parametrize("time", [1000 * NOON, float("nan"), np.datetime64("NaT", "s")])
-def test_a_time_that_is_not_in_seconds_is_refused(time):
-    with pytest.raises(ValueError, match="in seconds since 1970"):
+def test_a_time_in_a_smaller_unit_is_read_as_the_service_reads_it():
+    found = [Profiles("card").transform_one({}, NOON * 1000**power) for power in range(4)]
+    assert found == [found[0]] * 4 and found[0]["_profile.hour"] == 12
+
+
+@pytest.mark.parametrize("time", [1e30, float("nan"), np.datetime64("NaT", "s")])
+def test_a_number_that_is_no_time_is_refused(time):
+    with pytest.raises(ValueError, match="counts from 1970"):
         Profiles("card").process_one({"card": 1}, time)
 
 

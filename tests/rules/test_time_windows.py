@@ -24,6 +24,13 @@ def held(miner):
     return {item for itemset in miner.itemsets() for item in itemset}
 
 
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_a_time_is_read_in_the_unit_that_its_size_shows(per_second):
+    miner = minute_window()
+    miner.update_many([[row] for row in range(200)], [(START + row) * per_second for row in range(200)])
+    assert held(miner) == set(range(140, 200))
+
+
 @given(seed=st.integers(0, 10**6), gap=st.sampled_from([0.5, 4, 25]))
 def test_each_slide_equals_a_recount_by_time(seed, gap):
     rng, times = random.Random(seed), [START]
@@ -44,7 +51,7 @@ def test_each_slide_equals_a_recount_by_time(seed, gap):
 
 
 @pytest.mark.parametrize("at", [0, 3, 50])
-@pytest.mark.parametrize("ahead", [45, YEAR, 1e15])
+@pytest.mark.parametrize("ahead", [45, YEAR, 3000 * YEAR])
 def test_one_wild_timestamp_neither_empties_nor_blocks_the_window(at, ahead):
     miner, sane = minute_window(), minute_window()
     for row in range(200):
