@@ -1,23 +1,17 @@
-"""A classifier's earlier models, and the commands that go back to one or hold its learning. No I/O."""
+"""A classifier's earlier models, and when each is taken. No I/O."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Literal, Self, TypeVar
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from consumers.config.learner import parse_learner
-from consumers.errors import UserError
-from consumers.learners.base import alert_record
 from consumers.learners.classifier import ClassifierLearner
 from consumers.pipeline.pipeline import Pipeline
-from consumers.records import KEY, PART_BYTES, VALUE, Outputs, Record
+from consumers.records import KEY, PART_BYTES, VALUE, Record
 from stream_nb.event_clock import EventClock
-from stream_nb.profiles.profiles import Profiles
-from stream_nb.storage import State, StateError, Stored, pack, unpack
+from stream_nb.storage import State, Stored, pack
 from stream_nb.versions import versioned
 
 PARTITIONS = 3
@@ -59,14 +53,6 @@ class Entry(BaseModel):
         return [b"%b %d" % (self.key, part) for part in range(-(-self.size // PART_BYTES))]
 
 
-class Command(BaseModel):
-    id: str
-    learner: str
-    back_to: int | None = None
-    """An event time."""
-    learning: Literal["paused", "resumed"] | None = None
-
-
 @versioned("checkpoint")
 @dataclass
 class Checkpoint(Stored):
@@ -84,14 +70,10 @@ class Checkpoint(Stored):
 def read_catalogue(records: Iterable[Record]) -> list[Entry]:
     """The oldest first."""
     values = {record[KEY]: record[VALUE] for record in records}.values()
-    return sorted(_parsed(Entry, values), key=lambda entry: entry.number)
+    return sorted(parsed(Entry, values), key=lambda entry: entry.number)
 
 
-def read_commands(records: Iterable[Record]) -> list[Command]:
-    return _parsed(Command, (record[VALUE] for record in records))
-
-
-def _parsed(kind: type[Parsed], values: Iterable[object]) -> list[Parsed]:
+def parsed(kind: type[Parsed], values: Iterable[object]) -> list[Parsed]:
     """What is sent to the topic by mistake is passed over."""
     found = []
     for value in values:
@@ -99,32 +81,6 @@ def _parsed(kind: type[Parsed], values: Iterable[object]) -> list[Parsed]:
             if isinstance(value, bytes):
                 found.append(kind.model_validate_json(value))
     return found
-
-
-def last_before(catalogue: list[Entry], learner: str, shard: int, time: int) -> Entry:
-    """From before a reshard, it is that of the shard which then served this one's first partition."""
-    own = [entry for entry in catalogue if (entry.learner, entry.shard) == (learner, shard % entry.shards)]
-    if not (early := [entry for entry in own if entry.time <= time]):
-        oldest = f"The oldest is from {written(min(entry.time for entry in own))}." if own else "It has none."
-        raise UserError(
-            f"{learner} has no checkpoint on shard {shard} from {written(time)} or before. {oldest}"
-        )
-    return max(early, key=lambda entry: (entry.time, entry.number))
-
-
-def _beside(catalogue: list[Entry], first: Entry, shards: int, time: int) -> list[Entry]:
-    """The last checkpoint of each other shard that then served partitions which the heir of `first` has now."""
-    sources = set(range(first.shard % (step := math.gcd(first.shards, shards)), first.shards, step))
-    latest = {
-        entry.shard: entry
-        for entry in sorted(catalogue, key=lambda entry: entry.time)
-        if (entry.learner, entry.shards) == (first.learner, first.shards) and entry.time <= time
-    }
-    return [latest[shard] for shard in sorted(latest.keys() & sources - {first.shard})]
-
-
-def written(time: int) -> str:
-    return datetime.fromtimestamp(time / 1000, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Schedule:
@@ -190,66 +146,3 @@ class Schedule:
         self.catalogue.append(entry)
         self._report()
         yield CATALOGUE, entry.key, entry.model_dump_json().encode()
-
-
-def obey(
-    pipeline: Pipeline, command: Command, catalogue: list[Entry], load: Callable[[Entry], bytes]
-) -> Outputs:
-    """Do what the command says, whole or not at all, and tell of it in alerts. `load` gives a checkpoint's bytes."""
-    name, alerts = command.learner, []
-
-    def tell(kind: str, message: str, **facts: object) -> None:
-        subject = f"{kind}-{command.id}"
-        time = next(reversed(pipeline.activity.last_times), None) or None
-        alerts.append(
-            alert_record(
-                name,
-                pipeline.shard,
-                pipeline.seq,
-                subject,
-                kind,
-                message,
-                command=command.id,
-                **facts,
-                time=time,
-            )
-        )
-
-    try:
-        if not isinstance(learner := pipeline.learners.get(name), ClassifierLearner):
-            raise UserError(f"The workers run no classifier {name}.")
-        if command.back_to is not None:
-            entry, was = last_before(catalogue, name, pipeline.shard, command.back_to), learner.loop.version
-            others = _beside(catalogue, entry, pipeline.config.shards, command.back_to)
-            needed = [entry, *others] if learner.profiling else [entry]
-            _roll_back(pipeline, learner, *(Checkpoint.from_state(unpack(load(one))) for one in needed))
-            now = learner.loop.version
-            message = f"{name} went back from model {was} to that of {written(entry.time)}, and is now {now}."
-            tell("rolled_back", message, checkpoint=entry.time, before=was, after=now)
-        if command.learning:
-            learner.loop.paused = command.learning == "paused"
-            tell(f"learning_{command.learning}", f"{name} has {command.learning} its learning.")
-    except (StateError, UserError) as error:
-        tell("command_failed", f"{name} was not changed: {error}")
-    return Outputs(alerts=alerts)
-
-
-def _roll_back(
-    pipeline: Pipeline, learner: ClassifierLearner, checkpoint: Checkpoint, *others: Checkpoint
-) -> None:
-    """The `others` give only their profiles."""
-    section = learner.setup.section
-    then = parse_learner(learner.setup.name, {**checkpoint.section, **section.secrets()})
-    if conflicts := section.conflicts_with(then):
-        raise UserError(f"since that checkpoint, {conflicts[0]}.")
-    saved = filter(None, (other.knowledge["profiling"] for other in others))
-    profiles = [Profiles.from_state(one["profiles"]) for one in saved]
-    with pipeline.lock:
-        present = learner.to_state()
-        try:
-            learner.roll_back(checkpoint.knowledge)
-            if learner.profiling:
-                learner.profiling.profiles.inherit(profiles)
-        except StateError:
-            learner.restore(present)
-            raise

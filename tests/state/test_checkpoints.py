@@ -5,7 +5,8 @@ import pytest
 from consumers.config.loading import parse_config
 from consumers.pipeline.pipeline import Pipeline
 from consumers.state import checkpoints
-from consumers.state.checkpoints import CATALOGUE, MODELS, Command, Schedule
+from consumers.state.checkpoints import CATALOGUE, MODELS, Schedule
+from consumers.state.commands import Command, obey
 from consumers.state.saved_models import save_all, seed
 from stream_nb import NaiveBayes, loads
 from tests.decision.world import DECISION, RISK, history, payments
@@ -46,9 +47,7 @@ class Deployment:
         def load(entry):
             return b"".join(self.topic[MODELS, key] for key in entry.part_keys)
 
-        outputs = checkpoints.obey(
-            self.pipeline, Command(id="a", learner="risk", **what), self.catalogue, load
-        )
+        outputs = obey(self.pipeline, Command(id="a", learner="risk", **what), self.catalogue, load)
         return parsed(alert.value for alert in outputs.alerts)
 
 

@@ -8,7 +8,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from consumers.state.checkpoints import Command, Schedule, obey
+from consumers.state.checkpoints import Schedule
+from consumers.state.commands import Command, obey
 from tests.decision import world
 from tests.harness.pipelines import parsed, record
 from tests.shared_data import data_file

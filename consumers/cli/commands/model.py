@@ -32,7 +32,7 @@ def checkpoints(
 ) -> None:
     """List the models that a classifier can go back to."""
     from consumers.kafka.tools.commanding import catalogue
-    from consumers.state.checkpoints import written
+    from consumers.state.commands import written
 
     with deployed(path) as (client, config):
         name = learner and _classifier(config, learner)
@@ -78,7 +78,7 @@ def resume(path: ConfigArgument, learner: OneClassifier = None) -> None:
 
 def _command(path: Path, learner: str | None, **what: Any) -> None:
     from consumers.kafka.tools.commanding import catalogue, send_command
-    from consumers.state.checkpoints import Command, last_before
+    from consumers.state.commands import Command, last_before
 
     with deployed(path) as (client, config):
         command = Command(id=secrets.token_hex(6), learner=_classifier(config, learner), **what)

@@ -10,7 +10,7 @@ from consumers.kafka.client import Client, insist
 from consumers.kafka.service.topics import Names
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import KEY, VALUE, Outputs
-from consumers.state import checkpoints
+from consumers.state import checkpoints, commands
 from consumers.state.checkpoints import CATALOGUE, COMMANDS, MODELS, Entry, Keyed, Schedule
 from consumers.state.entries import Positions
 
@@ -62,10 +62,10 @@ class Checkpointing:
         at, outputs = (self._topic, COMMANDS), Outputs()
         end = end_of(self._client, self._name, COMMANDS)
         start, positions.offsets[at] = min(positions.offsets[at], end), end
-        for command in checkpoints.read_commands(
+        for command in commands.read_commands(
             read_range(self._client, self._name, {at: start}, {at: end}, self._tick)
         ):
-            outputs.alerts += checkpoints.obey(
+            outputs.alerts += commands.obey(
                 self._pipeline, command, self.schedule.catalogue, self._load
             ).alerts
         self._pipeline.activity.recent_alerts += filter(None, (alert.value for alert in outputs.alerts))

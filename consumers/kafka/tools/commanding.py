@@ -12,7 +12,8 @@ from consumers.kafka.client import Client, insist
 from consumers.kafka.service.checkpointing import read_catalogue
 from consumers.kafka.service.topics import Names
 from consumers.kafka.tools.sending import Outgoing, sender
-from consumers.state.checkpoints import COMMANDS, Command, Entry
+from consumers.state.checkpoints import COMMANDS, Entry
+from consumers.state.commands import Command
 
 ANSWER_SECONDS = 120.0
 _POLL_RECORDS, _POLL_SECONDS = 100, 0.2
