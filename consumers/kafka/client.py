@@ -173,8 +173,9 @@ class Client(Protocol):
         """The first offset, the end of what is committed, or the end of all that is written."""
 
     def group_offsets(
-        self, group: str, partitions: Collection[Partition]
-    ) -> dict[Partition, GroupOffset]: ...
+        self, group: str, partitions: Collection[Partition], *, often: bool = False
+    ) -> dict[Partition, GroupOffset]:
+        """With `often`, the connection is kept for the next call."""
 
     def group_size(self, group: str) -> int: ...
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_nb.jit import kernel
 from stream_nb.rules.arrays import Ints, Longs, at_least
-from stream_nb.rules.items import Item, items_of
+from stream_nb.rules.items import BETWEEN, Item, Joined, items_of
 from stream_nb.rules.vocabulary import NO_ITEM, Vocabulary
 from stream_nb.storage import State, checked_array, require
 from stream_nb.versions import versioned
@@ -118,7 +118,9 @@ class BasketLog:
 
 def item_ids(vocabulary: Vocabulary, baskets: Sequence[Any]) -> tuple[Ints, list[int]]:
     """The ids of all the baskets' items, and how many each basket has."""
-    if not _FLAT.issuperset(map(type, baskets)):
+    if (kinds := set(map(type, baskets))) == {Joined}:
+        return vocabulary.ids_of_joined(baskets), [basket.count(BETWEEN) + 1 for basket in baskets]
+    if not kinds <= _FLAT:
         baskets = [basket if type(basket) in _FLAT else items_of(basket) for basket in baskets]
     try:
         ids = vocabulary.ids(reduce(iadd, baskets, []))

@@ -16,6 +16,23 @@ Item = Hashable
 _SCALARS = frozenset({float, bool, type(None)})
 _LEAST_PLAIN, _MOST_PLAIN = 1e-4, 1e15  # between these, a number is written without an exponent
 _NESTED = (list, tuple, set, frozenset, *OBJECTS)
+BETWEEN = "\0"
+
+
+class Joined(str):
+    """A basket of texts, with `BETWEEN` between them. One object is much quicker to send than a list of many."""
+
+    __slots__ = ()
+
+
+def joined(baskets: list[Any]) -> list[str] | None:
+    """The text of each basket as `Joined` has it, if that loses nothing."""
+    try:
+        texts = list(map(BETWEEN.join, baskets))
+    except TypeError:
+        return None
+    gaps = sum(map(len, baskets)) - sum(map(bool, baskets))
+    return texts if set(map(type, baskets)) == {list} and "".join(texts).count(BETWEEN) == gaps else None
 
 
 def items_of(basket: Any) -> list[Item]:
@@ -25,7 +42,9 @@ def items_of(basket: Any) -> list[Item]:
     (['milk'], ['user.plan=pro', 'tags=a', 'tags=2'])
     """
     items: list[Item] = []
-    if isinstance(basket, Mapping):
+    if type(basket) is Joined:
+        items += basket.split(BETWEEN) if basket else ()
+    elif isinstance(basket, Mapping):
         add_fields(items, flatten(basket).items())
     elif isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
         items.append(basket)

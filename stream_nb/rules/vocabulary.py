@@ -1,5 +1,6 @@
 """The small ids that stand for items."""
 
+from collections.abc import Callable, Sequence
 from hashlib import blake2b
 from itertools import islice, repeat
 from operator import sub
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from stream_nb.jit import kernel
 from stream_nb.jit.records import zeros
 from stream_nb.rules.arrays import Flags, Ints, Longs, Words, at_least
-from stream_nb.rules.items import Item, plain
+from stream_nb.rules.items import BETWEEN, Item, Joined, plain
 
 NO_ITEM = -1
 _RESERVED = 2
@@ -60,13 +61,33 @@ class Vocabulary(dict[Item, int]):
         text = _joined(items) if self.keeps_memo and len(items) >= _WORTH_A_KERNEL else None
         if text is None:
             return self._looked_up(items)
+        return self._recalled(text, len(items), lambda rows: list(map(items.__getitem__, rows.tolist())))
+
+    def ids_of_joined(self, baskets: Sequence[Joined]) -> Ints:
+        """As `ids` of all their items. An empty basket has one, which is NO_ITEM."""
+        whole = BETWEEN.join(baskets)
+        if not self.keeps_memo or len(whole) < _WORTH_A_KERNEL:
+            return self._looked_up(whole.split(BETWEEN))
+        data = (whole + BETWEEN).encode()
+        ends = np.flatnonzero((text := np.frombuffer(data, np.uint8)) == 0)
+
+        def items_at(rows: Longs) -> list[Item]:
+            starts = np.where(rows, ends[rows - 1] + 1, 0)
+            return [
+                data[low:high].decode()
+                for low, high in zip(starts.tolist(), ends[rows].tolist(), strict=True)
+            ]
+
+        return self._recalled(text, len(ends), items_at)
+
+    def _recalled(self, text: NDArray[np.uint8], count: int, items_at: Callable[[Longs], list[Item]]) -> Ints:
         if not len(self._memo):
             self._memo = zeros((1 << _MEMO_BITS, self._memo.shape[1]), np.int32)
             self._memo[:, -1] = NO_ITEM
-        ids, places = np.empty(len(items), np.int32), np.empty(len(items), np.int64)
+        ids, places = np.empty(count, np.int32), np.empty(count, np.int64)
         _recall(text, self._memo, ids, places)
         misses = np.flatnonzero(ids == NO_ITEM)
-        ids[misses] = self._looked_up(list(map(items.__getitem__, misses.tolist())))
+        ids[misses] = self._looked_up(items_at(misses))
         _remember(self._memo, ids, places, misses)
         return ids
 
@@ -115,7 +136,7 @@ def _are_plain(items: list[Any]) -> bool:
 def _joined(items: list[Item]) -> NDArray[np.uint8] | None:
     """The items as bytes with a zero after each, if all are texts without one."""
     try:
-        text = np.frombuffer("\0".join(items).encode() + b"\0", np.uint8)  # type: ignore[arg-type]
+        text = np.frombuffer((BETWEEN.join(items) + BETWEEN).encode(), np.uint8)  # type: ignore[arg-type]
     except (TypeError, UnicodeError):
         return None
     return text if len(text) - np.count_nonzero(text) == len(items) else None

@@ -13,6 +13,7 @@ from consumers.pipeline.exchange import GREETING
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import Outputs
 from consumers.state.entries import JournalEntry
+from consumers.state.resharding import Homes, Move, resharded
 from tests.harness.pipelines import parsed, record, restarted
 from tests.learners.test_incidents import payments
 
@@ -73,7 +74,7 @@ class Deployment:
     def log_offsets(self, partitions, which):
         return {at: len(self._sent[at[1]]) if at in self._lanes else 1 for at in partitions}
 
-    def group_offsets(self, group, partitions):
+    def group_offsets(self, group, partitions, often):
         return {at: SimpleNamespace(offset=int(at[1] not in self.behind)) for at in partitions}
 
 
@@ -160,6 +161,28 @@ def test_a_wrong_time_does_not_let_the_others_pass_a_shard_that_is_behind(culpri
     many.behind = set()
     many.gather()
     assert sizes(many.outputs) == pytest.approx(sizes(many.alone.process(list(map(record, events)))), abs=1)
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_basket_that_waits_for_its_wrong_time_outlasts_a_reshard(shards):
+    events, many = list(orders(3)), Deployment({"baskets": MINER})
+    first, rest = events[: 2 * PER_MINUTE], [one | {"store": 0} for one in events[2 * PER_MINUTE :]]
+    [one for one in first if one["store"] == 2][-1]["at"] += YEAR
+    for shard in range(SHARDS):
+        many.feed(shard, batches(first, shard))
+    held = [
+        (0, "shop.partials", n, 0, *one, None)
+        for n, own in enumerate(many._sent)
+        for one in own[: -1 if n == 2 else None]
+    ]
+    many.gathering.process(gathering.in_turn(held))
+    assert many.gathering.learners["baskets"].model.baskets.end < len(first)
+    config = many.alone.config.model_copy(update={"shards": shards})
+    homes, move = list(map(Homes, many.shards)), Move(SHARDS, shards, SHARDS)
+    new = list(map(restarted, resharded(many.shards, many.gathering, homes, config, move)))
+    sent = new[0].process(list(map(record, rest))).partials
+    new[-1].process([(0, "shop.partials", 0, 0, *one, None) for one in sent])
+    assert len(new[-1].learners["baskets"].model.baskets.contents()[0]) == len(events)
 
 
 def test_any_basket_that_one_shard_takes_can_be_sent():

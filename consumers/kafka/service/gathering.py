@@ -13,7 +13,7 @@ from operator import itemgetter
 import numpy as np
 
 from consumers.kafka.client import Client, Reader, insist
-from consumers.kafka.service.ordering import BATCH_BYTES, POLL_RECORDS, first_stuck
+from consumers.kafka.service.ordering import POLL_RECORDS, first_stuck, next_batch, sizes
 from consumers.kafka.service.topics import Layout, Names
 from consumers.partials import NO_TURN
 from consumers.pipeline.exchange import turn_of, with_turn
@@ -53,7 +53,7 @@ class _Lane:
         self.size += len(record[VALUE] or b"")
 
     def drop(self, count: int) -> None:
-        self.size -= sum(len(record[VALUE] or b"") for record in self.records[:count])
+        self.size -= sum(sizes(self.records[:count]))
         del self.records[:count], self.times[:count]
 
     def turns(self) -> Times:
@@ -102,9 +102,7 @@ class GatheredInput:
     def take(self, limit: int, seconds: float) -> list[Record]:
         if not self._ready:
             self._fetch(seconds)
-        sizes = np.cumsum([len(record[VALUE] or b"") for record in self._ready[:limit]])
-        batch = self._ready[: min(int(sizes.searchsorted(BATCH_BYTES)) + 1, limit)]
-        del self._ready[: len(batch)]
+        batch = next_batch(self._ready, limit)
         self.offsets |= {(self._names.partials, one[PARTITION]): one[OFFSET] + 1 for one in batch}
         if not self._ready:  # step over commit markers
             self.offsets |= {lane.partition: lane.position for lane in self._lanes if not lane.records}
@@ -138,7 +136,7 @@ class GatheredInput:
         client, shards = self._client, range(self._layout.shards)
         inputs = [at for shard in shards for at in self._layout.partitions(shard)]
         ends = insist(lambda: client.log_offsets(inputs, "stable"))
-        committed = insist(lambda: client.group_offsets(self._names.offsets_group, inputs))
+        committed = insist(lambda: client.group_offsets(self._names.offsets_group, inputs, often=True))
         sent = insist(lambda: client.log_offsets(list(self.offsets), "end"))
         for shard, lane in enumerate(self._lanes):
             claim = lane.claim = lane.claim or _Claim(

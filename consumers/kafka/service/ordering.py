@@ -36,8 +36,17 @@ _log = logging.getLogger(__name__)
 _partition_of = itemgetter(TOPIC, PARTITION)
 
 
-def _sizes(records: list[Record]) -> Iterator[int]:
+def sizes(records: list[Record]) -> Iterator[int]:
     return map(length_hint, map(itemgetter(VALUE), records))  # a tombstone's is 0
+
+
+def next_batch(ready: list[Record], limit: int) -> list[Record]:
+    """Takes up to `limit` records off the front, and fewer if they are large."""
+    batch = ready[:limit]
+    if sum(sizes(batch)) > BATCH_BYTES:
+        del batch[max(bisect_right(list(accumulate(sizes(batch))), BATCH_BYTES), 1) :]
+    del ready[: len(batch)]
+    return batch
 
 
 @dataclass
@@ -142,10 +151,9 @@ class OrderedInput:
     def take(self, limit: int, seconds: float) -> list[Record]:
         if not self._ready:
             self._fetch(seconds)
-        if sum(_sizes(self._ready[:limit])) > BATCH_BYTES:
-            limit = max(bisect_right(list(accumulate(_sizes(self._ready[:limit]))), BATCH_BYTES), 1)
-        batch, lanes = self._ready[:limit], self._ready_from[:limit]
-        del self._ready[:limit], self._ready_from[:limit]
+        batch = next_batch(self._ready, limit)
+        lanes = self._ready_from[: len(batch)]
+        del self._ready_from[: len(batch)]
         for record in dict(zip(lanes, batch, strict=True)).values():
             self.offsets[_partition_of(record)] = record[OFFSET] + 1
         if not self._ready:
@@ -157,7 +165,7 @@ class OrderedInput:
 
     def _fetch(self, seconds: float) -> None:
         records = self._reader.poll(POLL_RECORDS, seconds)
-        full = len(records) == POLL_RECORDS or sum(_sizes(records)) > BATCH_BYTES
+        full = len(records) == POLL_RECORDS or sum(sizes(records)) > BATCH_BYTES
         backlog_begins = full and not self._last_poll_full
         self._last_poll_full = full
         for partition, progress in self._reader.progress().items():
@@ -170,7 +178,7 @@ class OrderedInput:
             lane = self._lanes[_partition_of(run[0])]
             lane.records += run
             lane.clock.add(lane.times_of(run))
-            lane.held_bytes += sum(_sizes(run))
+            lane.held_bytes += sum(sizes(run))
         if not any(lane.records for lane in self._lanes.values()):
             return
         now = time.monotonic()
@@ -209,7 +217,7 @@ class OrderedInput:
                 leaving = lane.records[:count]
                 due += leaving
                 del lane.records[:count]
-                lane.held_bytes = lane.held_bytes - sum(_sizes(leaving)) if lane.records else 0
+                lane.held_bytes = lane.held_bytes - sum(sizes(leaving)) if lane.records else 0
                 lane.clock.drop(count)
                 lane.complete_to = own[count - 1]
                 if lane.at_end and not lane.records:

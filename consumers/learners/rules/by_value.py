@@ -10,7 +10,7 @@ import orjson
 
 from consumers.errors import UserError
 from consumers.learners.base import PublishedRules, Results, Setup
-from consumers.learners.rules.gathering import Gathered
+from consumers.learners.rules.assembly import Assembled
 from consumers.learners.rules.miner import RULES_IN_VIEW, Miner
 from consumers.learners.rules.options import AprioriOptions
 from consumers.learners.rules.tally import CUT, SUPPORT, WINDOW
@@ -101,8 +101,8 @@ class MinersByValue:
     def _miners(self) -> list[Miner]:
         return [lane.miner for lane in self._lanes if lane.miner is not None]
 
-    def mine(self, gathered: Gathered, results: Results) -> None:
-        baskets, seqs, times, values = gathered
+    def mine(self, assembled: Assembled, results: Results) -> None:
+        baskets, seqs, times, values = assembled
 
         def leave(row: int, lane: _Lane) -> None:
             if lane.miner is not None:

@@ -19,7 +19,7 @@ def why_no_rules(miner: SlidingApriori, options: AprioriOptions) -> str | None:
     offsets = window.log.since(window.start)
     if len(window) > 1 and np.diff(offsets).max() == 1:
         if options.items is not None and not (options.group or options.fields):
-            return None  # the gatherer has said so, and sooner
+            return None  # the assembler has said so, and sooner
         check = "`group.by` and `group.gap`" if options.group else "`fields`"
         return f"None of the {len(window):,} baskets holds more than one item, and a rule needs two. Check {check}."
     counts, item_of = np.bincount(window.log.ids[offsets[0] : offsets[-1]]), window.log.vocabulary.item_of

@@ -10,7 +10,7 @@ import numpy as np
 from consumers.errors import UserError
 from consumers.learners.base import Results, Setup
 from consumers.learners.loss_watch import BASKETS, LossWatch
-from consumers.learners.rules.gathering import Gathered
+from consumers.learners.rules.assembly import Assembled
 from consumers.learners.rules.hints import why_no_rules
 from consumers.learners.rules.options import AprioriOptions
 from consumers.learners.rules.publisher import RulePublisher
@@ -73,8 +73,8 @@ class Miner:
         tests = options.false_alarms, options.min_change, options.min_ratio
         return ChangeDetector(self._miner, *tests) if options.alerts else None
 
-    def mine(self, gathered: Gathered, results: Results) -> None:
-        self.feed(gathered.baskets, gathered.seqs, gathered.times, results)
+    def mine(self, assembled: Assembled, results: Results) -> None:
+        self.feed(assembled.baskets, assembled.seqs, assembled.times, results)
 
     def feed(self, baskets: list[Any], seqs: Sequence[int], times: Sequence[int], results: Results) -> None:
         self._miner.baskets.log.vocabulary.keeps_memo = not self._by

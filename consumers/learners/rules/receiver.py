@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from consumers.learners.rules.gathering import Gathered
+from consumers.learners.rules.assembly import Assembled
 from consumers.learners.rules.options import AprioriOptions
-from consumers.partials import Partial
+from consumers.partials import NO_TURN, Partial
+from stream_nb.rules.items import Joined
 from stream_nb.storage import State, checked_array, checked_list, require
 from stream_nb.versions import versioned
 
@@ -27,7 +28,7 @@ class Receiver:
         self._by = options.by
         self._held: list[State] = []
 
-    def receive(self, partials: list[tuple[int, Partial]]) -> Iterator[tuple[Gathered, bool]]:
+    def receive(self, partials: list[tuple[int, Partial]]) -> Iterator[tuple[Assembled, bool]]:
         """Runs of baskets, and whether a shard had mined them earlier."""
         released = ((seq, self._release(*one), "earlier" in one.data) for seq, one in partials)
         for earlier, run in groupby(released, itemgetter(2)):
@@ -39,7 +40,7 @@ class Receiver:
                 times += np.concatenate([part["times"] for part in parts])[order].tolist()
                 seqs += [seq] * len(order)
             if baskets:
-                yield Gathered(baskets, seqs, times, values if self._by else None), earlier
+                yield Assembled(baskets, seqs, times, values if self._by else None), earlier
 
     def _release(self, turn: int, data: State) -> list[State]:
         # Baskets that were sent before a reset may be for another `by`.
@@ -49,7 +50,7 @@ class Receiver:
                 part | {"due": part["due"].clip(max=turn)} if part["shard"] == data["shard"] else part
                 for part in self._held
             ]
-            self._held.append(data)
+            self._held.append(_opened(data))
         going, staying = [], []
         for part in self._held:
             if count := int(part["due"].searchsorted(turn, "right")):
@@ -59,15 +60,29 @@ class Receiver:
         self._held = staying
         return going
 
+    @property
+    def holds(self) -> bool:
+        return bool(self._held)
+
+    def take_over(self, other: "Receiver") -> None:
+        """What it held waits for a wrong time, which its shard may no longer be there to correct."""
+        self._held = [part | {"due": np.full_like(part["due"], NO_TURN)} for part in other._held]
+
     def to_state(self) -> State:
         return {"held": list(self._held)}
 
     def restore(self, state: State) -> None:
         for part in state["held"]:
-            count = len(checked_list(part["baskets"], list))
+            count = len(checked_list(part["baskets"], list, str, Joined))
             columns = {name: checked_array(part[name], np.int64, (count,)) for name in ("due", "times")}
             require(len(part["values"]) == (count if self._by else 0), "baskets lack their values")
-            self._held.append(part | columns | {"shard": int(part["shard"])})
+            self._held.append(_opened(part) | columns | {"shard": int(part["shard"])})
+
+
+def _opened(part: State) -> State:
+    """Its baskets travelled either all as texts, or all as lists."""
+    baskets = part["baskets"]
+    return part | {"baskets": list(map(Joined, baskets))} if baskets and isinstance(baskets[0], str) else part
 
 
 def _in_order(lists: list[list[Any]], order: Any) -> Iterator[Any]:

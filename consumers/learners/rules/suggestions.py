@@ -11,7 +11,7 @@ from consumers.batch import Batch
 from consumers.learners.base import Setup
 from consumers.learners.json_columns import Fields
 from consumers.learners.prediction_records import prediction_records
-from consumers.learners.rules.gathering import Cart, Gathered
+from consumers.learners.rules.assembly import Assembled, Cart
 from consumers.learners.rules.miner import spans_of
 from consumers.learners.rules.options import AprioriOptions
 from consumers.learners.rules.values import Values
@@ -48,10 +48,10 @@ class Suggester:
         recommender.baskets.log.vocabulary.keeps_memo = value is None
         return recommender
 
-    def answer(self, batch: Batch, carts: Iterable[Cart], gathered: Gathered) -> list[bytes]:
+    def answer(self, batch: Batch, carts: Iterable[Cart], assembled: Assembled) -> list[bytes]:
         """A record for each event. It is answered before a basket that it makes whole is learned."""
         answers = []
-        lessons = chain(self._lessons(gathered), [inf])
+        lessons = chain(self._lessons(assembled), [inf])
         due = next(lessons)
         for seq, (cart, value) in zip(batch.seqs, carts, strict=True):
             while due < seq:
@@ -62,13 +62,13 @@ class Suggester:
         fields = Fields().add("recommendations", answers, b"[%b]")
         return prediction_records(self._setup, batch, slice(None), fields)
 
-    def learn(self, gathered: Gathered) -> None:
-        for _ in self._lessons(gathered):
+    def learn(self, assembled: Assembled) -> None:
+        for _ in self._lessons(assembled):
             pass
 
-    def _lessons(self, gathered: Gathered) -> Iterator[float]:
+    def _lessons(self, assembled: Assembled) -> Iterator[float]:
         """Gives the seq of each basket, and learns it when asked for the next."""
-        baskets, seqs, times, values = gathered
+        baskets, seqs, times, values = assembled
         learners: Iterator[Recommender | None] = repeat(self._whole)
         if self._by_value is not None:
             learners = self._by_value.route(values or [], times, lambda row, idle: None)

@@ -34,6 +34,7 @@ class ConfluentClient:
         self._settings, self._errors = settings, Errors(settings)
         # The library closes an admin client when the last reference to it goes.
         self._admin = RenewedAdmin(self._new_admin, lambda _: None)
+        self._kept_consumers: dict[str, RenewedAdmin] = {}
         self._some_topic: str | None = None
 
     def _new_admin(self) -> Any:
@@ -118,19 +119,27 @@ class ConfluentClient:
         found = self._ask("list_offsets", wanted, isolation_level=isolation) if wanted else {}
         return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
 
-    def _committed(self, group: str, partitions: Iterable[Partition]) -> list[TopicPartition]:
-        # Not through the admin client, which crashes the process if the group's coordinator has just moved.
-        own = properties.for_offsets(self._settings, group)
-        with self._errors.translated(), closing(Consumer(self._errors.properties() | own)) as consumer:
+    def _offsets_consumer(self, group: str) -> Any:
+        # Not the admin client, which crashes the process if the group's coordinator has just moved.
+        with self._errors.translated():
+            return Consumer(self._errors.properties() | properties.for_offsets(self._settings, group))
+
+    def _committed(self, group: str, partitions: Iterable[Partition], often: bool) -> list[TopicPartition]:
+        if often and group not in self._kept_consumers:
+            self._kept_consumers[group] = RenewedAdmin(lambda: self._offsets_consumer(group), Consumer.close)
+        held = self._kept_consumers[group].borrowed() if often else closing(self._offsets_consumer(group))
+        with held as consumer, self._errors.translated():
             try:
-                return consumer.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS)
+                return list(consumer.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS))
             finally:
                 # A refusal comes this way, while the request itself only times out.
                 if (message := consumer.poll(0)) is not None and (error := message.error()):
                     raise self._errors.translate(error)
 
-    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
-        found = self._committed(group, partitions)
+    def group_offsets(
+        self, group: str, partitions: Collection[Partition], *, often: bool = False
+    ) -> dict[Partition, GroupOffset]:
+        found = self._committed(group, partitions, often)
         for error in filter(None, (one.error for one in found)):
             if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise self._errors.translate(error)
@@ -142,7 +151,7 @@ class ConfluentClient:
 
     def _describe_group(self, group: str) -> Any:
         # Asking a dead coordinator aborts the process (librdkafka 4605), so wait for a live one.
-        self._committed(group, [(group, 0)])
+        self._committed(group, [(group, 0)], often=False)
         return self._ask("describe_consumer_groups", [group], include_authorized_operations=True)[group]
 
     def group_size(self, group: str) -> int:
@@ -152,7 +161,8 @@ class ConfluentClient:
         self._ask("delete_records", [TopicPartition(*partition, offset)])
 
     def close(self) -> None:
-        self._admin.close()
+        for kept in (self._admin, *self._kept_consumers.values()):
+            kept.close()
 
 
 def _hex(topic_id: Any) -> str:

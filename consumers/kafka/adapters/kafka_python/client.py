@@ -105,7 +105,9 @@ class KafkaPythonClient:
             )
         return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
 
-    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
+    def group_offsets(
+        self, group: str, partitions: Collection[Partition], *, often: bool = False
+    ) -> dict[Partition, GroupOffset]:
         with self._asking() as admin:
             found = admin.list_group_offsets(group)[group]
         return {

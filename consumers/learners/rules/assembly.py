@@ -37,7 +37,7 @@ _LIKE_A_KEY = re.compile("order|invoice|receipt|transaction|basket|cart|session"
 _log = logging.getLogger(__name__)
 
 
-class Gathered(NamedTuple):
+class Assembled(NamedTuple):
     """Whole baskets, as columns."""
 
     baskets: list[Any]
@@ -52,8 +52,8 @@ Cart = tuple[Any, Any]
 """An event's basket so far, or None if it belongs to none; and its value of `by`."""
 
 
-@versioned("basket gatherer")
-class Gatherer:
+@versioned("basket assembler")
+class Assembler:
     def __init__(self, setup: Setup) -> None:
         self._name = setup.name
         self._options: AprioriOptions = setup.options
@@ -82,7 +82,7 @@ class Gatherer:
                 found |= {row: why for row, length in enumerate(lengths) if length > MAX_VALUE_CHARACTERS}
         return found
 
-    def gather(self, batch: Batch, *, with_carts: bool = False) -> tuple[Gathered, Iterator[Cart]]:
+    def assemble(self, batch: Batch, *, with_carts: bool = False) -> tuple[Assembled, Iterator[Cart]]:
         """The baskets that this batch makes whole, and with `with_carts` a cart for each of its events."""
         self._warn(batch)
         items, by = baskets_of(batch, self._options), self._options.by
@@ -101,7 +101,7 @@ class Gatherer:
         seqs, times = kept(batch.seqs), kept(batch.times)
         carts: Iterable[Any] = kept(items)
         if self._grouper is None:
-            gathered = Gathered(kept(items), seqs, times, kept(values))
+            assembled = Assembled(kept(items), seqs, times, kept(values))
         else:
             markers = self._until.holds(batch.columns).tolist() if self._until else [False] * len(items)
             lines = Lines(*map(kept, (keys, items, markers, values or [NO_OWNER] * len(items))))
@@ -109,12 +109,12 @@ class Gatherer:
                 ended, carts = self._grouper.feed_with_carts(lines, times)
             else:
                 ended = self._grouper.feed(lines, times)
-            gathered = self._gathered(ended, seqs)
+            assembled = self._assembled(ended, seqs)
             self._warn_of_limit(self._grouper)
-        return self._after_left_over(gathered, batch.seqs[0]), _spread(carts, usable, items, values)
+        return self._after_left_over(assembled, batch.seqs[0]), _spread(carts, usable, items, values)
 
     def cart_of(self, event: Event, features: Event) -> Cart:
-        """What `gather` would give for this event, which is not taken in."""
+        """What `assemble` would give for this event, which is not taken in."""
         columns = {path: column([event], path) for path in self._options.reads()}
         batch = Batch([(0, "", 0, 0, None, None, None)], [0], [None], [0], Events([features]), columns)
         values = _values(columns[self._options.by]) if self._options.by else None
@@ -135,27 +135,27 @@ class Gatherer:
         values = _values(batch.columns[self._options.by]) if self._options.by else None
         return np.array(self._keys(batch, values) or (), np.int64)
 
-    def inherit(self, others: list["Gatherer"], belong: list[Belongs]) -> None:
+    def inherit(self, others: list["Assembler"], belong: list[Belongs]) -> None:
         if self._grouper is not None:
             self._grouper.inherit([other._grouper for other in others if other._grouper is not None], belong)
 
-    def _gathered(self, ended: Baskets, seqs: Sequence[int]) -> Gathered:
+    def _assembled(self, ended: Baskets, seqs: Sequence[int]) -> Assembled:
         values = ended.owners if self._options.by else None
-        return Gathered(ended.items, list(map(seqs.__getitem__, ended.rows)), ended.times, values)
+        return Assembled(ended.items, list(map(seqs.__getitem__, ended.rows)), ended.times, values)
 
-    def _after_left_over(self, gathered: Gathered, seq: int) -> Gathered:
+    def _after_left_over(self, assembled: Assembled, seq: int) -> Assembled:
         if self._left_over is None:
-            return gathered
-        first, self._left_over = self._gathered(self._left_over.finish(), [seq]), None
-        both: Iterable[tuple[Any, Any]] = zip(first, gathered, strict=True)
-        return Gathered._make(None if old is None else [*old, *new] for old, new in both)
+            return assembled
+        first, self._left_over = self._assembled(self._left_over.finish(), [seq]), None
+        both: Iterable[tuple[Any, Any]] = zip(first, assembled, strict=True)
+        return Assembled._make(None if old is None else [*old, *new] for old, new in both)
 
-    def finish(self, seq: int) -> Gathered:
+    def finish(self, seq: int) -> Assembled:
         """The input has ended with this record, and so has every basket."""
         if self._singles and self._singles > 1:
             self._warn_of_lines(())
         ended = Baskets([], [], [], [], [], []) if self._grouper is None else self._grouper.finish()
-        return self._after_left_over(self._gathered(ended, [seq]), seq)
+        return self._after_left_over(self._assembled(ended, [seq]), seq)
 
     def _warn(self, batch: Batch) -> None:
         if self._needs_times and not any(batch.times):
