@@ -1,5 +1,6 @@
 import math
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -58,3 +59,29 @@ def test_a_batch_gives_way_to_a_call_but_not_for_ever(monkeypatch):
         pass
     with pace.Pace(callers).batch(1):
         assert waits == [False, True]
+
+
+def test_a_shard_that_waits_has_its_turn_before_a_busy_one_has_another(monkeypatch):
+    monkeypatch.setattr(pace, "_TURN_SECONDS", 600)
+    order = []
+
+    def work(name):
+        with pace.turn():
+            order.append(name)
+
+    waiting = threading.Thread(target=work, args=["waiting"])
+    with pace.turn():
+        waiting.start()
+        while not pace._turnstile.locked():
+            waiting.join(0.001)
+        order.append("busy")
+    work("busy again")
+    assert order == ["busy", "waiting", "busy again"]
+
+
+def test_a_shard_that_hangs_in_its_turn_does_not_stop_the_others():
+    with pace.turn():
+        with pace.turn():
+            pass
+        assert pace._turn.locked()
+    assert not pace._turn.locked()

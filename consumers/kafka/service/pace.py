@@ -1,6 +1,7 @@
-"""How many records a shard takes at a time. No result depends on it."""
+"""How many records a shard takes at a time, and when. No result depends on it."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,22 @@ _ASKED_CPU_SECONDS, _ASKED_FEWEST_RECORDS = 0.001, 32
 _GIVE_WAY_SECONDS = 0.003  # locks are not fair, so the next batch could overtake a caller again and again
 # A request must win the GIL a dozen times, and each time waits out this interval.
 _ASKED_SWITCH_SECONDS, _USUAL_SWITCH_SECONDS = 0.0002, sys.getswitchinterval()
+
+_TURN_SECONDS = 0.25  # so that a shard whose learner hangs only slows the others
+_turn, _turnstile = threading.Lock(), threading.Lock()
+
+
+@contextmanager
+def turn() -> Iterator[None]:
+    """A worker's shards work one at a time. Side by side, they spend much CPU on passing the GIL to and fro."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    with _turnstile:  # or the shard whose turn has just ended would take the next
+        taken = _turn.acquire(timeout=max(deadline - time.monotonic(), 0))
+    try:
+        yield
+    finally:
+        if taken:
+            _turn.release()
 
 
 class Pace:

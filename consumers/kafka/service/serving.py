@@ -15,7 +15,7 @@ from consumers.kafka.service.checkpointing import Checkpointing
 from consumers.kafka.service.gathering import GatheredInput
 from consumers.kafka.service.membership import Member
 from consumers.kafka.service.ordering import OrderedInput
-from consumers.kafka.service.pace import Pace
+from consumers.kafka.service.pace import Pace, turn
 from consumers.kafka.service.positions import starting_positions
 from consumers.kafka.service.rollout import adopt_config
 from consumers.kafka.service.shard import Shard
@@ -28,6 +28,8 @@ from consumers.registry.errors import RegistryUnavailable
 from consumers.status import Status
 
 COMMIT_SECONDS = 0.1
+"""In a backlog, for each shard of the worker. They take turns, so a commit carries as much as with one."""
+_LONGEST_COMMIT_SECONDS = 1.0
 _GATHER_SECONDS = 0.01  # so that the batches during a commit are worth their fixed cost
 _STUCK_SECONDS = 10.0
 _STEADY_SECONDS = 60.0
@@ -86,18 +88,19 @@ class ShardThread(threading.Thread):
         return not self.is_alive() and not self._leaving.is_set()
 
     def run(self) -> None:
-        failures = 0
+        overruns = 0
         while not self._leaving.is_set():
             started, self._taken_over = time.monotonic(), False
+            # Longer each time, in case it is the size of a transaction that makes it fail.
+            timeout_seconds = TIMEOUT_SECONDS * 2 ** min(max(overruns - 1, 0), _MOST_TIMEOUT_DOUBLINGS)
             try:
-                # Longer each time, in case it is the size of a transaction that makes it fail.
-                doublings = min(max(failures - 1, 0), _MOST_TIMEOUT_DOUBLINGS)
-                self._serve(TIMEOUT_SECONDS * 2**doublings)
+                self._serve(timeout_seconds)
             except _Released:
                 return
             except (KafkaFailure, RegistryUnavailable) as failure:
-                if self._taken_over:
-                    failures = 1 if time.monotonic() - started > _STEADY_SECONDS else failures + 1
+                # A quicker failure was no timeout, and a longer one would only draw out the next call that hangs.
+                if self._taken_over and (lasted := time.monotonic() - started) > timeout_seconds:
+                    overruns = 1 if lasted > timeout_seconds + _STEADY_SECONDS else overruns + 1
                 failing_seconds = self._note(failure)
                 # Each rebalance refuses the take-overs that are under way, which is no fault.
                 if self._owned and (self._taken_over or failing_seconds > _REBALANCE_SECONDS):
@@ -198,20 +201,26 @@ class ShardThread(threading.Thread):
         return {at: end for at, end in ends.items() if end > shard.positions.offsets[at]}
 
     def _consume(self, shard: Shard, source: OrderedInput | GatheredInput) -> None:
-        pace, uncommitted = Pace(self._shared.status.callers), False
+        status = self._shared.status
+        pace, uncommitted = Pace(status.callers), False
         committed = reported = probed = time.monotonic()
         while not self._leaving.is_set():
-            if source.dry:
+            records, waited = [], source.dry
+            if waited:
                 # What arrives during a commit is applied meanwhile, and goes into the very next one.
                 shard.settles_within(_GATHER_SECONDS)
-            records = source.take(pace.limit, 0 if uncommitted or shard.writing else _IDLE_POLL_SECONDS)
-            with pace.batch(len(records)):
-                if records and not self._apply(shard, records):
-                    break
+                records = source.take(pace.limit, 0 if uncommitted or shard.writing else _IDLE_POLL_SECONDS)
+            if records or not waited:
+                with turn():
+                    records = records or source.take(pace.limit, 0)
+                    with pace.batch(len(records)):
+                        if records and not self._apply(shard, records):
+                            break
             uncommitted |= bool(records)
             shard.positions.offsets.update(source.offsets)
             now = self.last_beat = time.monotonic()
-            if shard.full or now - committed > COMMIT_SECONDS or (source.dry and shard.settles_within(0)):
+            overdue = now - committed > min(COMMIT_SECONDS * len(status.pipelines), _LONGEST_COMMIT_SECONDS)
+            if shard.full or overdue or (source.dry and shard.settles_within(0)):
                 shard.commit(caught_up=source.dry)
                 committed, uncommitted = time.monotonic(), False
             if now - reported > _REPORT_SECONDS:
