@@ -98,7 +98,7 @@ class Run:
                 action(fleet, *arguments)
             except Exception as reason:
                 self.broken.add(fleet.title)
-                print(f"{fleet.title} broke: {reason!r}", flush=True)
+                print(f"{fleet.title} broke: {reason!r}. See {fleet.log}", flush=True)
 
         sound = [fleet for fleet in self.fleets if fleet.title not in self.broken]
         threads = [threading.Thread(target=guarded, args=[fleet], daemon=True) for fleet in sound]

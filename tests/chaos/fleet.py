@@ -56,6 +56,8 @@ class Fleet:
             self.wait_for(
                 lambda ends=ends: all(map(int.__ge__, self._board.committed, ends)), "the end of the input"
             )
+        if self._without == "transactions":
+            return  # No offsets are committed then, so the gathering shard holds the last partials for ever.
         partials = len(self._topics.read(Names(self.config["name"]).partials))
         self.wait_for(lambda: self._board.committed[-1] >= partials, "the end of the partials")
 
@@ -149,6 +151,7 @@ class Fleet:
     def _spring(self, action, step):
         self._board.victim.value = 0
         self._board.trap.value = f"{action} {step}".encode()
+        self._board.armed.release()
         provoke = self.fence if step.startswith("recovery") else None
         self.wait_for(lambda: self._board.victim.value, f"a worker to reach {step}", provoke)
         return next(process for process in self._workers if process.pid == self._board.victim.value)

@@ -8,6 +8,7 @@ import signal
 import threading
 import time
 import uuid
+from contextlib import suppress
 
 from consumers.config.loading import parse_config
 from consumers.kafka.adapters import properties
@@ -50,6 +51,8 @@ class Board:
     def __init__(self, context, shards):
         self.trap = context.RawArray("c", 64)
         """"ACTION STEP". The first worker to reach the step clears it, and acts."""
+        self.armed = context.Semaphore(0)
+        """Makes sure that only one of them is the first."""
         self.victim = context.RawValue("i")
         self.committed = context.RawArray("q", shards + 1)
         """The records that each shard has committed. The last one gathers."""
@@ -60,17 +63,19 @@ class Board:
         action, _, where = self.trap.value.decode().partition(" ")
         if threading.current_thread().name == "rehearsal":
             return False  # It takes the steps of a recovery, and owns nothing.
-        if where == step:
+        sprung = where == step and self.armed.acquire(block=False)
+        if sprung:
             self.trap.value = b""
             if prepare:
-                prepare(10)
+                with suppress(Exception):  # such as being fenced, which the worker's own next call will meet
+                    prepare(10)
             self.victim.value = os.getpid()
             if action in ("SIGKILL", "SIGSTOP"):
                 # To this thread, which would run on for a while if another took the signal.
                 signal.raise_signal(getattr(signal, action))
             else:
                 time.sleep(float(action))
-        return where == step
+        return sprung
 
 
 class TrappedProducer:
