@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from consumers.learners.base import Setup
 from consumers.metrics.samples import Metric, Sample
 from consumers.records import Message
@@ -30,7 +28,7 @@ class ErrorWatch:
         self._monitor = ErrorMonitor()
 
     def alerts(self, setup: Setup, steps: Steps, answers: Answers) -> Iterator[Message]:
-        scored = np.flatnonzero(answers.labels != NO_LABEL)
+        scored = (answers.labels != NO_LABEL).nonzero()[0]
         for rise in self._monitor.update(answers.missed[scored]):
             self._raised += 1
             yield setup.alert(

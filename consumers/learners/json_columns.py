@@ -4,11 +4,14 @@ Each column is turned into JSON at once and a template joins them, at half the c
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+
+_KEYS_REMEMBERED = 4096
 
 
 class Fields:
@@ -19,7 +22,7 @@ class Fields:
         self.columns: list[Iterable[Any]] = []
 
     def add(self, name: str, column: Iterable[Any], gap: bytes = b"%b") -> "Fields":
-        self.templates.append(_literal(name) + b":" + gap)
+        self.templates.append(_key(name) + gap)
         self.columns.append(column)
         return self
 
@@ -27,7 +30,7 @@ class Fields:
         return self.add(name, map(orjson.dumps, values))
 
     def add_constant(self, name: str, value: Any) -> "Fields":
-        self.templates.append(_literal(name) + b":" + _literal(value))
+        self.templates.append(_key(name) + _literal(value))
         return self
 
     def add_choices(self, name: str, choices: Sequence[Any], chosen: NDArray[Any]) -> "Fields":
@@ -46,7 +49,7 @@ class Fields:
         return self.add_object(name, inner)
 
     def add_object(self, name: str, inner: "Fields") -> "Fields":
-        self.templates.append(_literal(name) + b":{" + b",".join(inner.templates) + b"}")
+        self.templates.append(_key(name) + b"{" + b",".join(inner.templates) + b"}")
         self.columns += inner.columns
         return self
 
@@ -58,6 +61,11 @@ class Fields:
     def objects(self) -> list[bytes]:
         template = b"{" + b",".join(self.templates) + b"}"
         return list(map(template.__mod__, zip(*self.columns, strict=False)))
+
+
+@lru_cache(_KEYS_REMEMBERED)
+def _key(name: str) -> bytes:
+    return _literal(name) + b":"
 
 
 def _literal(value: Any) -> bytes:

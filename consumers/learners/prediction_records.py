@@ -65,12 +65,12 @@ def class_records(
 ) -> list[bytes]:
     """A record lists only the classes learned before it, so a new class or an error starts a new form."""
     scores, table, decided = answers.scores, answers.stance.probabilities, answers.decided
-    answering = np.flatnonzero(steps.predicts)
+    answering = steps.predicts.nonzero()[0]
     forms, learned = scores.known[answering], answers.learned[answering].tolist()
     if scores.errors:
         forms = np.where(np.isin(answering, list(scores.errors)), _FAILED, forms)
     records = []
-    cuts = [0, *(np.flatnonzero(forms[1:] != forms[:-1]) + 1).tolist(), len(forms)]
+    cuts = [0, *((forms[1:] != forms[:-1]).nonzero()[0] + 1).tolist(), len(forms)]
     for start, end in pairwise(cuts if len(forms) else ()):
         rows, classes = slice(start, end), loop.scorer.classes[: max(forms[start], 0)]
         answer = Fields()

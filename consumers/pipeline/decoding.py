@@ -61,7 +61,8 @@ class Decoder:
             texts = [value if type(value) is bytes else self._as_text(value) for value in values]
         if rejected:
             texts = [b"" if row in rejected else text for row, text in enumerate(texts)]
-        mended = mend(events, texts, self._kept)
+        if not (mended := mend(events, texts, self._kept)):
+            return events, rejected
         grown = too_complex([events[row] for row in mended], None)
         return events, rejected | {mended[at]: why for at, why in grown.items()}
 

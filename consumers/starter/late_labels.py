@@ -151,9 +151,8 @@ def _warn_of_no_time(side: str, fields: list[FieldSurvey]) -> None:
     why = ""
     for each in fields:
         if each.time_doubt:
-            why = (
-                f" `{each.path}` {each.time_doubt}." if side == "labels" else ""
-            )  # the events' has been told
+            # A doubt about the events' time has been logged already.
+            why = f" `{each.path}` {each.time_doubt}." if side == "labels" else ""
             break
         unread = [
             value for value in each.values if each.named_like_a_time and epoch_milliseconds(value) is None
