@@ -147,6 +147,11 @@ class Learner(ABC):
         """Whether its partials count late labels, which then move the shard's time as events do."""
         return False
 
+    @property
+    def owes_from(self) -> int | None:
+        """The earliest turn of the partials that it has yet to send for events already taken, if any."""
+        return None
+
     def hand_over(self, seq: int, results: Results) -> None:  # noqa: B027 (only a miner has something to give)
         """Give the gathering shard what this one learned while it worked alone."""
 

@@ -52,7 +52,8 @@ class Outbox:
     """A shard's side. It is not stored, since only the order of what is already counted depends on it."""
 
     def __init__(self, *, counts_labels: bool) -> None:
-        self._now, self._counts_labels = NO_TURN, counts_labels
+        self._start = self._now = NO_TURN
+        self._counts_labels = counts_labels
 
     def open(self, batch: Batch) -> None:
         seqs, times = batch.seqs, batch.times
@@ -61,10 +62,17 @@ class Outbox:
             seqs = sorted(time_of)
             times = list(map(time_of.__getitem__, seqs))
         batch.turns = Turns(seqs, times, self._now)
-        self._now = batch.turns.end
+        self._start, self._now = batch.turns.start, batch.turns.end
 
-    def close(self, results: Mapping[str, Results]) -> list[tuple[bytes, bytes]]:
-        return list(as_records({name: one.partials for name, one in results.items()}, self._now))
+    def close(
+        self, learners: Mapping[str, Learner], results: Mapping[str, Results]
+    ) -> list[tuple[bytes, bytes]]:
+        partials = {name: one.partials for name, one in results.items()}
+        if owed := [turn for one in learners.values() if (turn := one.owes_from) is not None]:
+            # The watermark waits for them. It must not fall below what is sent, which would pass for a wrong time.
+            sent = (one.turn for own in partials.values() for one in own)
+            self._now = min(self._now, max(min(owed), self._start, *sent))
+        return list(as_records(partials, self._now))
 
 
 @versioned("inbox")

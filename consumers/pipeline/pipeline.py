@@ -129,7 +129,7 @@ class Pipeline:
                 batch.failures = failures
                 self._deliver(batch, results)
             outputs = merged_outputs(list(results.values()), batch, dead_letters)
-            outputs.partials += self._outbox.close(results) if self._outbox else ()
+            outputs.partials += self._outbox.close(self.learners, results) if self._outbox else ()
             outputs.shared_labels += tell(batch, self.learners) if self._screening.shared_labels else ()
             self.seq += len(records)
             self.activity.note(batch, outputs)

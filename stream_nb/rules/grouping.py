@@ -113,6 +113,11 @@ class BasketGrouper(Stored):
         """The number of open baskets."""
         return len(self._open)
 
+    @property
+    def ends_from(self) -> int | None:
+        """The earliest time at which the gap can end one of the baskets that it holds, if any."""
+        return self._clock.now if self._clock and (len(self._open) or self._held.keys) else None
+
     def update_many(
         self,
         keys: Sequence[Any],
@@ -123,7 +128,7 @@ class BasketGrouper(Stored):
     ) -> Baskets:
         """Add events, and return the baskets that they end. `ends` says which events are markers.
 
-        Each event has a key, and one item, several or None. With a gap it needs a datetime or epoch seconds.
+        Each event has a key, and one item, several or None. With a gap it needs a time.
         """
         if times is None and self.gap is not None:
             raise ValueError("a gap needs the time of each event")

@@ -121,7 +121,7 @@ class SlidingApriori(Stored):
     def update(self, basket: Any, time: Time | None = None) -> None:
         """Add a basket: a collection of items, one item, or a dict, which gives `field=value` items.
 
-        A window of time needs `time`: a datetime (UTC if naive) or epoch seconds.
+        A window of time needs `time`: a datetime (UTC if naive) or a number since 1970.
         """
         for _ in self.baskets.feed([basket], None if time is None else [milliseconds(time)]):
             pass

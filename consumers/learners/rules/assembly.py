@@ -128,6 +128,10 @@ class Assembler:
             return None
         return keys_of(*map(batch.columns.__getitem__, group.by), *filter(None, [values]))
 
+    @property
+    def ends_from(self) -> int | None:
+        return None if self._grouper is None else self._grouper.ends_from
+
     def held_keys(self) -> Longs:
         return np.zeros(0, np.int64) if self._grouper is None else self._grouper.keys()
 

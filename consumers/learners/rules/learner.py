@@ -74,6 +74,10 @@ class RulesLearner(Learner):
             # A change among earlier baskets was told of at the time.
             self._miner.mine(assembled, Results(rules=results.rules) if earlier else results)
 
+    @property
+    def owes_from(self) -> int | None:
+        return self._assembler.ends_from
+
     def hand_over(self, seq: int, results: Results) -> None:
         if isinstance(self._mining, Sender):
             self._mining.hand_over(seq, results)
