@@ -19,10 +19,15 @@ def milliseconds(time: Time) -> int:
     {60000}
     >>> {milliseconds(1_700_000_000 * 1000**power) for power in range(4)}
     {1700000000000}
+    >>> milliseconds(np.datetime64("9999-12-31")) == milliseconds("9999-12-31")
+    True
     """
     if isinstance(time, np.datetime64):
-        time = float((time - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-    elif isinstance(time, str):
+        since = float((time - np.datetime64(0, "s")) / np.timedelta64(1, "ms"))
+        if not np.isnat(time):
+            return round(since)
+        time = since
+    if isinstance(time, str):
         time = datetime.fromisoformat(time)
     if isinstance(time, datetime):
         return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)

@@ -91,7 +91,7 @@ class IncidentMonitor(Stored):
         return self.detector.open
 
     def update(self, event: Mapping[str, Any], time: Time, id: Any = None) -> list[IncidentAlert]:
-        """Add an event at a time, given as a `datetime` or in epoch seconds. Returns the alerts that it raised.
+        """Add an event at a time, given as a `datetime` or a number since 1970. Returns the alerts that it raised.
 
         Alerts quote `id` as an example. It is the event's position in the stream by default.
         """
