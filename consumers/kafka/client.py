@@ -6,7 +6,7 @@ Adapters raise `UserError` for what an operator must fix, and `KafkaFailure` for
 import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from consumers.config.kafka import KafkaSettings
@@ -139,6 +139,9 @@ class Group(Protocol):
     def close(self) -> None: ...
 
 
+OffsetsOf = Callable[[Collection[Partition]], dict[Partition, GroupOffset]]
+
+
 class Client(Protocol):
     """Makes readers, writers and group members, and administers topics. Any thread may call it."""
 
@@ -173,9 +176,11 @@ class Client(Protocol):
         """The first offset, the end of what is committed, or the end of all that is written."""
 
     def group_offsets(
-        self, group: str, partitions: Collection[Partition], *, often: bool = False
-    ) -> dict[Partition, GroupOffset]:
-        """With `often`, the connection is kept for the next call."""
+        self, group: str, partitions: Collection[Partition]
+    ) -> dict[Partition, GroupOffset]: ...
+
+    def watching(self, group: str) -> AbstractContextManager[OffsetsOf]:
+        """`group_offsets` for many calls, over one connection."""
 
     def group_size(self, group: str) -> int: ...
 

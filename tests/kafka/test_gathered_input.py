@@ -40,7 +40,8 @@ class Deployment:
         self._sent, self._read, self._paused = [[GREETING] for _ in self.shards], [0] * SHARDS, {}
         self._lanes = [("shop.partials", n) for n in range(SHARDS)]
         layout = SimpleNamespace(shards=SHARDS, partitions=lambda shard: [("events", shard)])
-        self._input = gathering.GatheredInput(self, "shop", layout, self, dict.fromkeys(self._lanes, 0))
+        starts = dict.fromkeys(self._lanes, 0)
+        self._input = gathering.GatheredInput(self, self.committed, "shop", layout, self, starts)
 
     def feed(self, shard, batches):
         for batch in batches:
@@ -74,7 +75,7 @@ class Deployment:
     def log_offsets(self, partitions, which):
         return {at: len(self._sent[at[1]]) if at in self._lanes else 1 for at in partitions}
 
-    def group_offsets(self, group, partitions, often):
+    def committed(self, partitions):
         return {at: SimpleNamespace(offset=int(at[1] not in self.behind)) for at in partitions}
 
 
@@ -130,6 +131,20 @@ def test_grouped_lines_are_mined_as_on_one_shard():
     assert sizes(many.outputs) == sizes(whole) and len(sizes(whole)) >= 15
 
 
+@pytest.mark.parametrize("size", [3, 20])
+def test_thin_traffic_is_grouped_as_on_one_shard_wherever_its_batches_end(size):
+    """Each order is a leap for its shard's clock, which holds it back into the next batch."""
+    thin = [one for one in orders(200) if one["id"] % 20 == 0]
+    lines = [one | {"items": item} for one in thin for item in one["items"]]
+    many = Deployment({"baskets": MINER | {"group": {"by": "id", "gap": "20s"}}})
+    for shard in range(SHARDS):
+        many.feed(shard, batches(lines, shard, size))
+    many.gather()
+    ours, whole = sizes(many.outputs), sizes(many.alone.process(list(map(record, lines))))
+    assert list(ours.items())[:150] == list(whole.items())[:150] and len(whole) >= 150
+    assert many.gathering.learners["baskets"].model.baskets.late == 0
+
+
 def test_a_wrong_time_at_the_end_of_a_batch_misplaces_no_other_basket():
     events, many = list(orders(30, wrong=0.02)), Deployment({"baskets": MINER})
     own = [one for one in events if one["store"] == 0]
@@ -165,6 +180,7 @@ def test_a_wrong_time_does_not_let_the_others_pass_a_shard_that_is_behind(culpri
 
 @pytest.mark.parametrize("shards", [1, 2])
 def test_a_basket_that_waits_for_its_wrong_time_outlasts_a_reshard(shards):
+    """The deployment stopped while a shard's last watermark, a year ahead, was still waiting in the topic."""
     events, many = list(orders(3)), Deployment({"baskets": MINER})
     first, rest = events[: 2 * PER_MINUTE], [one | {"store": 0} for one in events[2 * PER_MINUTE :]]
     [one for one in first if one["store"] == 2][-1]["at"] += YEAR

@@ -63,25 +63,27 @@ def test_a_batch_gives_way_to_a_call_but_not_for_ever(monkeypatch):
 
 def test_a_shard_that_waits_has_its_turn_before_a_busy_one_has_another(monkeypatch):
     monkeypatch.setattr(pace, "_TURN_SECONDS", 600)
-    order = []
+    turn, order = pace.Turn(), []
 
     def work(name):
-        with pace.turn():
+        with turn.taken():
             order.append(name)
 
     waiting = threading.Thread(target=work, args=["waiting"])
-    with pace.turn():
+    with turn.taken():
         waiting.start()
-        while not pace._turnstile.locked():
+        while not turn._line.locked():
             waiting.join(0.001)
         order.append("busy")
     work("busy again")
     assert order == ["busy", "waiting", "busy again"]
 
 
-def test_a_shard_that_hangs_in_its_turn_does_not_stop_the_others():
-    with pace.turn():
-        with pace.turn():
-            pass
-        assert pace._turn.locked()
-    assert not pace._turn.locked()
+def test_a_shard_that_hangs_in_its_turn_holds_up_the_others_only_once(monkeypatch):
+    turn, wait, in_vain = pace.Turn(), threading.Event.wait, []
+    with turn.taken():
+        monkeypatch.setattr(threading.Event, "wait", lambda *given: in_vain.append(not wait(*given)))
+        for _ in range(3):
+            with turn.taken():
+                pass
+    assert in_vain == [True, False, False]

@@ -12,7 +12,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from consumers.kafka.client import Client, Reader, insist
+from consumers.kafka.client import Client, OffsetsOf, Reader, insist
 from consumers.kafka.service.ordering import POLL_RECORDS, first_stuck, next_batch, sizes
 from consumers.kafka.service.topics import Layout, Names
 from consumers.partials import NO_TURN
@@ -75,13 +75,20 @@ class _Lane:
 
 
 class GatheredInput:
-    """Used as an `OrderedInput` is."""
+    """Used as an `OrderedInput` is. `committed` gives the offsets up to which the shards have read."""
 
     def __init__(
-        self, client: Client, name: str, layout: Layout, reader: Reader, offsets: Mapping[Partition, int]
+        self,
+        client: Client,
+        committed: OffsetsOf,
+        name: str,
+        layout: Layout,
+        reader: Reader,
+        offsets: Mapping[Partition, int],
     ) -> None:
         self.offsets = dict(offsets)
         self._client, self._names, self._layout, self._reader = client, Names(name), layout, reader
+        self._committed = committed
         self._lanes = [_Lane(at, offsets[at]) for at in sorted(offsets)]
         self._ready: list[Record] = []
         self._unread: dict[Partition, int] = {}
@@ -136,7 +143,7 @@ class GatheredInput:
         client, shards = self._client, range(self._layout.shards)
         inputs = [at for shard in shards for at in self._layout.partitions(shard)]
         ends = insist(lambda: client.log_offsets(inputs, "stable"))
-        committed = insist(lambda: client.group_offsets(self._names.offsets_group, inputs, often=True))
+        committed = insist(lambda: self._committed(inputs))
         sent = insist(lambda: client.log_offsets(list(self.offsets), "end"))
         for shard, lane in enumerate(self._lanes):
             claim = lane.claim = lane.claim or _Claim(

@@ -1,5 +1,6 @@
 """How many records a shard takes at a time, and when. No result depends on it."""
 
+import math
 import sys
 import threading
 import time
@@ -20,21 +21,29 @@ _GIVE_WAY_SECONDS = 0.003  # locks are not fair, so the next batch could overtak
 # A request must win the GIL a dozen times, and each time waits out this interval.
 _ASKED_SWITCH_SECONDS, _USUAL_SWITCH_SECONDS = 0.0002, sys.getswitchinterval()
 
-_TURN_SECONDS = 0.25  # so that a shard whose learner hangs only slows the others
-_turn, _turnstile = threading.Lock(), threading.Lock()
+_TURN_SECONDS = 0.25
 
 
-@contextmanager
-def turn() -> Iterator[None]:
-    """A worker's shards work one at a time. Side by side, they spend much CPU on passing the GIL to and fro."""
-    deadline = time.monotonic() + _TURN_SECONDS
-    with _turnstile:  # or the shard whose turn has just ended would take the next
-        taken = _turn.acquire(timeout=max(deadline - time.monotonic(), 0))
-    try:
-        yield
-    finally:
-        if taken:
-            _turn.release()
+class Turn:
+    """A worker's shards work one at a time. Side by side, they spend much CPU on passing the GIL to and fro.
+
+    A turn lapses, so that a shard which waits for a broker, a registry or a plugin holds up the others only once.
+    """
+
+    def __init__(self) -> None:
+        self._line, self._ended = threading.Lock(), threading.Event()
+        self._lapses = -math.inf
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        with self._line:  # the shard whose turn has just ended must queue behind those that wait
+            self._ended.wait(max(self._lapses - time.monotonic(), 0))
+            ended = self._ended = threading.Event()
+            self._lapses = time.monotonic() + _TURN_SECONDS
+        try:
+            yield
+        finally:
+            ended.set()
 
 
 class Pace:

@@ -5,21 +5,21 @@ import logging
 import threading
 import time
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from consumers.config.service import ServiceConfig, Stage
 from consumers.errors import UserError
-from consumers.kafka.client import RETRY_SECONDS, Client, KafkaFailure, Reader, insist
+from consumers.kafka.client import RETRY_SECONDS, Client, KafkaFailure, insist
 from consumers.kafka.service.checkpointing import Checkpointing
 from consumers.kafka.service.gathering import GatheredInput
 from consumers.kafka.service.membership import Member
 from consumers.kafka.service.ordering import OrderedInput
-from consumers.kafka.service.pace import Pace, turn
+from consumers.kafka.service.pace import Pace, Turn
 from consumers.kafka.service.positions import starting_positions
 from consumers.kafka.service.rollout import adopt_config
 from consumers.kafka.service.shard import Shard
-from consumers.kafka.service.topics import Layout
+from consumers.kafka.service.topics import Layout, Names
 from consumers.kafka.service.transactions import TIMEOUT_SECONDS
 from consumers.metrics.loop import LoopMetrics
 from consumers.pipeline.merging import merge_slack
@@ -50,6 +50,7 @@ class Context:
     status: Status
     metrics: LoopMetrics
     member: Member
+    turn: Turn = field(default_factory=Turn)
     commands_end: int = 0
     """Where the commands to the models ended when the worker last looked."""
 
@@ -140,8 +141,7 @@ class ShardThread(threading.Thread):
             stack.callback(shard.close)
             self._recover(shard)
             starts = {partition: shard.positions.offsets[partition] for partition in partitions}
-            reader = stack.enter_context(closing(client.reader(config.name, starts)))
-            source = self._input(shard, reader, starts)
+            source = self._input(shard, starts, stack)
             metrics.recovery.observe(seconds := time.monotonic() - started)
             _log.info(
                 "Serving shard %d from record %d, after %.1f s", self.index, shard.pipeline.seq, seconds
@@ -152,11 +152,13 @@ class ShardThread(threading.Thread):
             shard.finish(self._beat)
 
     def _input(
-        self, shard: Shard, reader: Reader, starts: dict[Partition, int]
+        self, shard: Shard, starts: dict[Partition, int], stack: ExitStack
     ) -> OrderedInput | GatheredInput:
         client, config = self._shared.client, shard.config
+        reader = stack.enter_context(closing(client.reader(config.name, starts)))
         if config.stage is Stage.gathering:
-            return GatheredInput(client, config.name, self.layout, reader, starts)
+            committed = stack.enter_context(client.watching(Names(config.name).offsets_group))
+            return GatheredInput(client, committed, config.name, self.layout, reader, starts)
         return OrderedInput(
             reader,
             starts,
@@ -211,7 +213,7 @@ class ShardThread(threading.Thread):
                 shard.settles_within(_GATHER_SECONDS)
                 records = source.take(pace.limit, 0 if uncommitted or shard.writing else _IDLE_POLL_SECONDS)
             if records or not waited:
-                with turn():
+                with self._shared.turn.taken():
                     records = records or source.take(pace.limit, 0)
                     with pace.batch(len(records)):
                         if records and not self._apply(shard, records):

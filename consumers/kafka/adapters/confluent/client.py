@@ -3,11 +3,10 @@
 import struct
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from typing import Any, Literal
 
 from confluent_kafka import (
-    Consumer,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -21,9 +20,10 @@ from consumers.config.kafka import KafkaSettings
 from consumers.kafka.adapters import properties
 from consumers.kafka.adapters.confluent.consuming import Group, Reader
 from consumers.kafka.adapters.confluent.errors import Errors
+from consumers.kafka.adapters.confluent.offsets import GroupOffsets
 from consumers.kafka.adapters.confluent.producing import Writer
 from consumers.kafka.adapters.renewing import RenewedAdmin
-from consumers.kafka.client import REQUEST_SECONDS, GroupOffset, Topic, known_offsets
+from consumers.kafka.client import REQUEST_SECONDS, GroupOffset, OffsetsOf, Topic, known_offsets
 from consumers.records import Partition
 
 _NUDGE_SECONDS = 0.5
@@ -34,7 +34,6 @@ class ConfluentClient:
         self._settings, self._errors = settings, Errors(settings)
         # The library closes an admin client when the last reference to it goes.
         self._admin = RenewedAdmin(self._new_admin, lambda _: None)
-        self._kept_consumers: dict[str, RenewedAdmin] = {}
         self._some_topic: str | None = None
 
     def _new_admin(self) -> Any:
@@ -119,39 +118,16 @@ class ConfluentClient:
         found = self._ask("list_offsets", wanted, isolation_level=isolation) if wanted else {}
         return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
 
-    def _offsets_consumer(self, group: str) -> Any:
-        # Not the admin client, which crashes the process if the group's coordinator has just moved.
-        with self._errors.translated():
-            return Consumer(self._errors.properties() | properties.for_offsets(self._settings, group))
+    def watching(self, group: str) -> AbstractContextManager[OffsetsOf]:
+        return closing(GroupOffsets(self._settings, group))
 
-    def _committed(self, group: str, partitions: Iterable[Partition], often: bool) -> list[TopicPartition]:
-        if often and group not in self._kept_consumers:
-            self._kept_consumers[group] = RenewedAdmin(lambda: self._offsets_consumer(group), Consumer.close)
-        held = self._kept_consumers[group].borrowed() if often else closing(self._offsets_consumer(group))
-        with held as consumer, self._errors.translated():
-            try:
-                return list(consumer.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS))
-            finally:
-                # A refusal comes this way, while the request itself only times out.
-                if (message := consumer.poll(0)) is not None and (error := message.error()):
-                    raise self._errors.translate(error)
-
-    def group_offsets(
-        self, group: str, partitions: Collection[Partition], *, often: bool = False
-    ) -> dict[Partition, GroupOffset]:
-        found = self._committed(group, partitions, often)
-        for error in filter(None, (one.error for one in found)):
-            if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise self._errors.translate(error)
-        return {
-            (one.topic, one.partition): GroupOffset.read(one.offset, one.metadata)
-            for one in found
-            if one.offset >= 0
-        }
+    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
+        with self.watching(group) as offsets_of:
+            return offsets_of(partitions)
 
     def _describe_group(self, group: str) -> Any:
         # Asking a dead coordinator aborts the process (librdkafka 4605), so wait for a live one.
-        self._committed(group, [(group, 0)], often=False)
+        self.group_offsets(group, [(group, 0)])
         return self._ask("describe_consumer_groups", [group], include_authorized_operations=True)[group]
 
     def group_size(self, group: str) -> int:
@@ -161,8 +137,7 @@ class ConfluentClient:
         self._ask("delete_records", [TopicPartition(*partition, offset)])
 
     def close(self) -> None:
-        for kept in (self._admin, *self._kept_consumers.values()):
-            kept.close()
+        self._admin.close()
 
 
 def _hex(topic_id: Any) -> str:

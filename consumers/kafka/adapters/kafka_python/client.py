@@ -17,7 +17,7 @@ from consumers.kafka.adapters.kafka_python.headers import tolerate_header_names
 from consumers.kafka.adapters.kafka_python.opening import open_as, translated
 from consumers.kafka.adapters.kafka_python.producing import Writer
 from consumers.kafka.adapters.renewing import RenewedAdmin
-from consumers.kafka.client import GroupOffset, KafkaFailure, Topic, known_offsets
+from consumers.kafka.client import GroupOffset, KafkaFailure, OffsetsOf, Topic, known_offsets
 from consumers.records import Partition
 
 
@@ -105,9 +105,7 @@ class KafkaPythonClient:
             )
         return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
 
-    def group_offsets(
-        self, group: str, partitions: Collection[Partition], *, often: bool = False
-    ) -> dict[Partition, GroupOffset]:
+    def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
         with self._asking() as admin:
             found = admin.list_group_offsets(group)[group]
         return {
@@ -115,6 +113,10 @@ class KafkaPythonClient:
             for one, result in found.items()
             if result.offset >= 0 and (one.topic, one.partition) in partitions
         }
+
+    @contextmanager
+    def watching(self, group: str) -> Iterator[OffsetsOf]:
+        yield lambda partitions: self.group_offsets(group, partitions)
 
     def group_size(self, group: str) -> int:
         with self._asking() as admin:
