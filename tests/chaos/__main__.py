@@ -66,6 +66,8 @@ class Run:
     def __init__(self, options, folder, stack):
         self.chance = random.Random(options.seed)
         self.brokers = None if options.light else stack.enter_context(relayed_cluster())
+        if self.brokers:
+            stack.callback(self.brokers.keep_logs, folder)
         self.topics = Topics(
             self.brokers.cluster.servers if self.brokers else stack.enter_context(any_broker())
         )
@@ -144,7 +146,7 @@ class Run:
 
 def main():
     options, folder, count = parse_options(), Path(tempfile.mkdtemp(prefix="stream-nb-chaos-")), 0
-    print(f"The workers log to {folder}", flush=True)
+    print(f"The logs go to {folder}", flush=True)
     nuisance.install(folder)
     enough = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped.") if enough.is_set() else enough.set())

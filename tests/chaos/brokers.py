@@ -1,11 +1,18 @@
 """A cluster that the workers reach through relays, and the faults that strike it."""
 
+import shutil
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from tests.chaos.proxy import Proxy
 from tests.harness.broker import free_ports, running_cluster
+
+OFFSETS_TOPIC = "__consumer_offsets"
+GROUPS = ["b", "a"]
+"""One on each partition of that topic, by Java's hash of the name."""
 
 
 class Brokers:
@@ -39,11 +46,17 @@ class Brokers:
         self.cluster.wait_until_up()
 
         deadline = time.monotonic() + 40
-        while behind := _out_of_sync(topics):
+        while stuck := _out_of_sync(topics) or _not_coordinating(topics):
             if time.monotonic() > deadline:
-                # A follower that meets a stale leader epoch can give a partition up until it restarts.
-                self._restart([self.cluster.nodes[min(behind)]], signal.SIGKILL, topics)
+                # Until it restarts, a follower that meets a stale leader epoch can give a partition up, and the
+                # leader of the groups' offsets can refuse every client.
+                print(f"Broker {min(stuck)} did not come back whole, and is started again.", flush=True)
+                self._restart([self.cluster.nodes[min(stuck)]], signal.SIGKILL, topics)
             time.sleep(0.3)
+
+    def keep_logs(self, folder):
+        for number, node in enumerate(self.cluster.nodes):
+            shutil.copy(node.folder / "log", folder / f"broker-{number}.log")
 
 
 def _out_of_sync(topics):
@@ -54,6 +67,19 @@ def _out_of_sync(topics):
         for one in topic.partitions.values()
         for node in set(one.replicas) - set(one.isrs)
     }
+
+
+def _not_coordinating(topics):
+    """Asked by a new client, past the relays, of groups that no worker uses."""
+    found = topics.admin.list_topics(timeout=60).topics.get(OFFSETS_TOPIC)
+    for number, partition in found.partitions.items() if found else ():
+        settings = {"bootstrap.servers": topics.servers, "group.id": GROUPS[number], "log_level": 0}
+        with closing(Consumer(settings)) as consumer:
+            try:
+                consumer.committed([TopicPartition(OFFSETS_TOPIC, 0)], timeout=5)
+            except KafkaException:
+                return {partition.leader}
+    return set()
 
 
 @contextmanager

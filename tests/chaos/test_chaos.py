@@ -1,14 +1,21 @@
 """Short fault runs. `make chaos` is the long one."""
 
 import os
+import random
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from consumers.config.kafka import KafkaSettings
+from consumers.kafka.client import GroupOffset
+from consumers.kafka.connecting import connect
+from tests.chaos.brokers import relayed_cluster
 from tests.chaos.usage import Usage, excesses
+from tests.harness.topics import Topics
 
 RUNS = {
     "sound": "--only freeze:commit.journal-sent zombie fence kill:snapshot.part-committed",
@@ -45,3 +52,23 @@ def test_faults_lose_and_double_nothing(runs):
 def test_the_checker_finds_the_duplicates_when_a_protection_is_off(runs, protection):
     report, code = runs[protection]
     assert code == 1 and re.search(r" [1-9]\d* duplicated", report), report
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(240, method="thread")  # a signal does not end the call that hung
+def test_writers_go_on_after_losing_every_connection():
+    with relayed_cluster() as brokers:
+        topic = Topics(brokers.cluster.servers).create()
+        settings = KafkaSettings.model_validate({"bootstrap.servers": brokers.relayed_servers})
+        with closing(connect(settings)) as client:
+            writers = [client.writer(f"writer-{number}", 60, 1 << 20) for number in range(6)]
+            for writer in writers:
+                writer.fence()
+            offsets, chance = [], random.Random(0)
+            for _ in range(4):
+                for writer in writers:
+                    writer.begin()
+                    writer.send_marked(topic, b"", b"", 0, None)
+                    offsets.append(writer.commit({(topic, 0): GroupOffset(len(offsets))}, "readers", None))
+                brokers.cut_connections(chance)
+    assert offsets == sorted(set(offsets))
