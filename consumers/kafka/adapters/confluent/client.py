@@ -127,7 +127,8 @@ class ConfluentClient:
 
     def _describe_group(self, group: str) -> Any:
         # Asking a dead coordinator aborts the process (librdkafka 4605), so wait for a live one.
-        self.group_offsets(group, [(group, 0)])
+        with closing(GroupOffsets(self._settings, group)) as offsets:
+            offsets.ask([(group, 0)])
         return self._ask("describe_consumer_groups", [group], include_authorized_operations=True)[group]
 
     def group_size(self, group: str) -> int:

@@ -25,17 +25,21 @@ class GroupOffsets:
 
         self._consumer = RenewedAdmin(new_consumer, _close)
 
-    def __call__(self, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
+    def ask(self, partitions: Collection[Partition]) -> list[TopicPartition]:
+        """The coordinator's answer, in which a partition may have an error."""
         with self._consumer.borrowed() as consumer, self._errors.translated():
             try:
-                found = consumer.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS)
+                return list(consumer.committed([TopicPartition(*one) for one in partitions], REQUEST_SECONDS))
             finally:
                 # A refusal comes this way, while the request itself only times out.
                 if (message := consumer.poll(0)) is not None and (error := message.error()):
                     raise self._errors.translate(error)
-            for error in filter(None, (one.error for one in found)):
-                if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    raise self._errors.translate(error)
+
+    def __call__(self, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
+        found = self.ask(partitions)
+        for error in filter(None, (one.error for one in found)):
+            if error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise self._errors.translate(error)
         return {
             (one.topic, one.partition): GroupOffset.read(one.offset, one.metadata)
             for one in found
