@@ -25,8 +25,11 @@ class Verdict:
     duplicated: int = 0
     differences: list[str] = field(default_factory=list)
 
-    def count(self, found, expected):
+    def count(self, what, found, expected):
         found, expected = Counter(found), Counter(expected)
+        if found != expected:
+            example = next(iter(found - expected or expected - found))
+            self.differences.append(f"the {what}, such as {example!r:.300}")
         self.outputs += expected.total()
         self.lost += (expected - found).total()
         self.duplicated += (found - expected).total()
@@ -107,12 +110,22 @@ def _baskets(records):
     return [(name, repr(basket)) for name, data in partials for basket in data.get("baskets", ())]
 
 
+def without_repeats(rules):
+    """Of keys and values. One partial can end several slides, so a rule may go and come back at the same seq."""
+    last, seqs = {}, {}
+    for key, value in rules:
+        seq = orjson.loads(value)["seq"] if value else seqs.get(key, 0)
+        if last.get(key, b"") != value and seq >= seqs.get(key, 0):
+            last[key], seqs[key] = value, seq
+            yield key, value
+
+
 def _check_gathering(verdict, topics, client, config, expected):
     """The shards' baskets mix in no fixed order, but each must be sent once and be mined once."""
     names = Names(config.name)
     baskets = _baskets((shard, *one) for shard, outputs in enumerate(expected) for one in outputs.partials)
     sent = ((one.partition(), one.key(), one.value()) for one in topics.read(names.partials))
-    verdict.count(_baskets(sent), baskets)
+    verdict.count("baskets sent", _baskets(sent), baskets)
     try:
         stored = read_shard(client, config, config.gathering_shard).pipeline
     except UserError as error:
@@ -122,8 +135,8 @@ def _check_gathering(verdict, topics, client, config, expected):
         verdict.compare(f"the baskets that {name} mined", stored.learners[name].model.baskets.end, total)
     published = {rule.key: orjson.loads(rule.value) for rule in stored.republish_rules()}
     verdict.compare("the rules in force", topics.read_table(names.rules), published)
-    written = [(one.key(), one.value()) for one in topics.read(names.rules) if one.value()]
-    verdict.count(written, set(written))
+    written = [(one.key(), one.value()) for one in topics.read(names.rules)]
+    verdict.count("rules", written, without_repeats(written))
 
 
 def check(topics, settings, inputs, in_fixed_order):
@@ -148,14 +161,18 @@ def check(topics, settings, inputs, in_fixed_order):
     ]
     shared = [one[5] for own in heard for one in own]
     told = (value for one in expected for value in one.shared_labels)
-    verdict.count(shared, told if in_fixed_order else set(shared))
+    verdict.count("shared labels", shared, told if in_fixed_order else set(shared))
 
-    verdict.count(map(_answered, predictions), (_answered(p) for one in expected for p in one.predictions))
+    verdict.count(
+        "predictions",
+        map(_answered, predictions),
+        (_answered(p) for one in expected for p in one.predictions),
+    )
     letters = (letter.record[1:4] for one in expected for letter in one.dead_letters)
-    verdict.count(map(_letter_source, dead), letters)
+    verdict.count("dead letters", map(_letter_source, dead), letters)
     gathered = [alert for alert in alerts if config.learners[orjson.loads(alert)["learner"]].gathers]
     own = [alert.value for one in expected for alert in one.alerts]
-    verdict.count(alerts, [*own, *set(gathered)] if in_fixed_order else set(alerts))
+    verdict.count("alerts", alerts, [*own, *set(gathered)] if in_fixed_order else set(alerts))
 
     with closing(connect(config.kafka)) as client:
         _check_gathering(verdict, topics, client, config, expected)

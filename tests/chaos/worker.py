@@ -213,6 +213,7 @@ def run(config, board, without, log):
     for stream in (1, 2):
         os.dup2(descriptor, stream)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(process)d %(levelname)s %(message)s")
+    logging.getLogger("kafka.coordinator").setLevel(logging.INFO)  # says why a worker is slow to join
     faulthandler.enable()
     faulthandler.register(LOG_STACKS)
     stop = threading.Event()

@@ -16,8 +16,8 @@ from consumers.records import HEADERS, KEY, PARTITION, Headers, Partition
 WRITER = {
     "partitioner": "murmur2_random",  # as Java's
     "queue.buffering.max.messages": 0,  # no limit, since transactions are small
-    # Starting over from the bootstrap servers, librdkafka keeps its dead group coordinator, and then waits for
-    # it for ever (issues 5456 and 5511). A writer that fails is replaced anyway.
+    # Starting over from the bootstrap servers, librdkafka keeps its dead group coordinator, which is the usual
+    # cause of a hang in sending offsets (its issues 5456 and 5511). A writer that fails is replaced anyway.
     "metadata.recovery.strategy": "none",
 }
 
