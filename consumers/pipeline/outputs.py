@@ -1,5 +1,7 @@
 """Putting the learners' results in one order."""
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
 from operator import itemgetter
 
@@ -32,17 +34,17 @@ def merged_outputs(results: list[Results], batch: Batch, dead_letters: list[Dead
     outputs.rules = sorted(chain.from_iterable(result.rules for result in results), key=_by_seq)
     outputs.alerts = sorted(chain.from_iterable(result.alerts for result in results), key=_by_seq)
     if outputs.alerts:
-        outputs.alerts = _with_times(outputs.alerts, batch)
+        outputs.alerts = list(_completed(outputs.alerts, batch))
     outputs.failures = sorted(chain.from_iterable(result.failures for result in results), key=_by_seq)
     return outputs
 
 
-def _with_times(alerts: list[Message], batch: Batch) -> list[Message]:
-    """Each alert with the event time of the record that raised it. A file's rows may have none."""
-    time_of = batch.time_by_seq()
-    return [
-        alert._replace(
-            value=orjson.dumps({**orjson.loads(alert.value or b"{}"), "time": time_of.get(alert.seq) or None})
-        )
-        for alert in alerts
-    ]
+def _completed(alerts: list[Message], batch: Batch) -> Iterator[Message]:
+    """Each alert with an id of its own, and the event time of the record that raised it, if that has one."""
+    time_of, uses = batch.time_by_seq(), Counter[bytes]()
+    for seq, key, value in alerts:
+        # One record can end many slides, and so raise several alerts on one subject.
+        uses[key] += 1
+        own = key if uses[key] == 1 else b"%b.%d" % (key, uses[key])
+        completion = {"id": own.decode(), "time": time_of.get(seq) or None}
+        yield Message(seq, own, orjson.dumps(orjson.loads(value or b"{}") | completion))

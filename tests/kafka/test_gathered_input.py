@@ -145,6 +145,20 @@ def test_thin_traffic_is_grouped_as_on_one_shard_wherever_its_batches_end(size):
     assert many.gathering.learners["baskets"].model.baskets.late == 0
 
 
+def test_alerts_on_one_rule_within_one_partial_have_ids_of_their_own():
+    many = Deployment({"baskets": {"type": "apriori", "items": "items", "window": 200, "slide": 20}})
+    breaking = [
+        ["tea", "jam" if number // 600 % 2 else "milk"] if number % 2 else ["soap"] for number in range(3000)
+    ]
+    many.feed(0, [[record({"at": START + number, "items": items}) for number, items in enumerate(breaking)]])
+    many.gather()
+    alerts = parsed(alert.value for alert in many.outputs.alerts)
+    assert (
+        len({(one["rule"], one["seq"]) for one in alerts}) < len({one["id"] for one in alerts}) == len(alerts)
+    )
+    assert [one["id"].encode() for one in alerts] == [alert.key for alert in many.outputs.alerts]
+
+
 def test_a_wrong_time_at_the_end_of_a_batch_misplaces_no_other_basket():
     events, many = list(orders(30, wrong=0.02)), Deployment({"baskets": MINER})
     own = [one for one in events if one["store"] == 0]
