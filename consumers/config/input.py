@@ -15,7 +15,7 @@ TIME_UNITS |= dict.fromkeys(("days", "excel"), 86_400_000)
 """The milliseconds in each. All count from 1970, but a spreadsheet's days from 1900."""
 
 
-def _time_format(form: str) -> str:
+def check_time_format(form: str) -> str:
     if form not in TIME_UNITS:
         sample = datetime(2024, 3, 17, tzinfo=UTC)
         try:
@@ -28,7 +28,7 @@ def _time_format(form: str) -> str:
     return form
 
 
-TimeFormat = Annotated[str, AfterValidator(_time_format)]
+TimeFormat = Annotated[str, AfterValidator(check_time_format)]
 
 
 def _as_list(value: object) -> object:

@@ -2,11 +2,18 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from consumers.config.conditions import ConditionSetting
 from consumers.config.durations import Duration, Span
-from consumers.config.input import InputSettings, TimeFormat
+from consumers.config.input import InputSettings, check_time_format
 from consumers.config.profiles import Profiles
 from consumers.config.section import FieldPath, Section, TopicName
 from stream_nb.decision.losses import REJECT, LossMatrix, check_caps, check_reject_options
@@ -15,6 +22,9 @@ from stream_nb.events.spelling import MAX_LABEL_CHARACTERS, class_name
 NOTHING = "none"
 HEADER = "header:"
 """In `keep`, it marks the name of a header."""
+AUTO = "auto"
+"""As the labels' `time_format`: their times need none, whatever the events' need."""
+_TimeFormat = Annotated[str, AfterValidator(lambda form: form if form == AUTO else check_time_format(form))]
 
 Name = Annotated[
     str,
@@ -47,8 +57,8 @@ class LateLabels(Section):
     """The label of a record that has none, as on a topic where every record is a chargeback."""
     time: FieldPath | None = None
     """The label record's field that holds its own time. Default: as in `input`."""
-    time_format: TimeFormat | None = None
-    """Default: as in `input`."""
+    time_format: _TimeFormat | None = None
+    """Default: as in `input`. `auto` reads the times that need no format, such as ISO 8601."""
     max_memory_mb: float = Field(default=1024, ge=0.1, le=65_536)
     """The most that waiting events may take. Near it, a uniform sample of them is kept."""
 
@@ -59,7 +69,8 @@ class LateLabels(Section):
     def source(self, events: InputSettings) -> InputSettings:
         """How the label records are read."""
         own = {"id": self.id, "id_from_key": self.id_from_key} if self.id or self.id_from_key else {}
-        time = {"time": self.time or events.time, "time_format": self.time_format or events.time_format}
+        form = None if self.time_format == AUTO else self.time_format or events.time_format
+        time = {"time": self.time or events.time, "time_format": form}
         return events.model_copy(update={**own, **time, "features": None, "where": None})
 
     @model_validator(mode="after")

@@ -84,10 +84,6 @@ def guess_late_job(
         else:
             _warn_of_no_time("events", fields)
         roles.time = None
-    elif roles.time_format and not formats[time]:
-        _log.warning(
-            "The labels' `%s` is not written as the events' time is. Set `labels.time_format`.", time
-        )
 
     rest = [each for each in own if each.path not in (id_field, *delays)]
     most_are_labelled = 2 * len(pairs) > len(events)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from consumers.config.learner import DEFAULT_TYPE
+from consumers.config.supervision import AUTO
 from consumers.starter.changes import INSERTS, UPDATE
 from consumers.starter.late_labels import LateJob
 from consumers.starter.logs import Logs
@@ -137,8 +138,8 @@ class Starter:
             yield _line(f"      id: {_quoted(late.id)}", "holds the event's id")
         if late.time and late.time != self.roles.time:
             yield f"      time: {_quoted(late.time)}"
-        if late.time_format not in (None, self.roles.time_format):
-            yield f"      time_format: {_quoted(str(late.time_format))}"
+        if late.time and late.time_format != self.roles.time_format:
+            yield f"      time_format: {_quoted(late.time_format or AUTO)}"
         if late.means:
             yield _line(
                 f"      means: {_quoted(late.means)}", "the class of an event that has a label record"

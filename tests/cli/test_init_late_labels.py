@@ -120,19 +120,18 @@ def test_an_ambiguous_date_is_named(stream_nb, tmp_path):
     assert "`date` may have the day or the month first" in result.err
 
 
-def test_a_spreadsheets_dates_give_the_wait_and_the_job_runs(init, stream_nb, tmp_path):
-    def dated(records, name):
-        return [
-            one | {"time": None, name: time.strftime("%d.%m.%Y %H:%M", time.gmtime(one["time"]))}
-            for one in records
-        ]
+@pytest.mark.parametrize("of_labels", ["%d.%m.%Y %H:%M", "%Y-%m-%dT%H:%M:00Z"])
+def test_a_spreadsheets_dates_give_the_wait_and_the_job_runs(init, stream_nb, tmp_path, of_labels):
+    def dated(records, name, form="%d.%m.%Y %H:%M"):
+        return [one | {"time": None, name: time.strftime(form, time.gmtime(one["time"]))} for one in records]
 
-    labels = dated(CHARGEBACKS, "Reported On")
+    labels = dated(CHARGEBACKS, "Reported On", of_labels)
     late = init(labels, "--time-format", "%d.%m.%Y %H:%M", events=dated(EVENTS, "Booked")).supervision.labels
     assert (late.time, late.wait) == ("Reported On", 5000 * DAY)
     files = ["--input", tmp_path / "payments.jsonl", "--labels", tmp_path / "chargebacks.jsonl"]
     stream_nb("run", tmp_path / "made.yaml", *files, "--output", tmp_path / "out")
     assert set(read_lines(tmp_path / "out" / "predictions.jsonl")[-1]["probabilities"]) == {"fraud", "ok"}
+    assert read_lines(tmp_path / "out" / "dead-letters.jsonl") == []
 
 
 @pytest.mark.parametrize("stray", [None, "soon"])
