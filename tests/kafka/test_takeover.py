@@ -83,7 +83,10 @@ def test_pending_labels_join_and_each_event_is_answered_once(
         "input": {"topic": payments, "id": "id", "time": "at"},
         "learners": learners | classifiers,
     }
-    config, sent = parse_config(settings), 0
+    # The changelog's step for a second learner that decides.
+    shadow = {"boosted": classifiers["boosted"] | {"shadow_of": "bayes"}} if "boosted" in learners else {}
+    upgraded = settings | {"learners": settings["learners"] | shadow}
+    config, sent = parse_config(upgraded), 0
 
     def send_until(end, service):
         """Labels first, so that no wait ends before its label is there."""
@@ -111,7 +114,7 @@ def test_pending_labels_join_and_each_event_is_answered_once(
     left = stored(config)
     assert (format_of(left.snapshot), bool(left.journal)) == (RELEASED_FORMAT, ending == "kill")
 
-    new = start_service(settings)
+    new = start_service(upgraded)
     new.wait_for(lambda: new.metric("stream_nb_shards_active"), "the takeover")
     assert figures(new) == before and topics.read_table(f"{name}.rules") == rules
     while sent < EVENTS:
