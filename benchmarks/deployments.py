@@ -16,7 +16,7 @@ from tests.harness.broker import any_broker
 from tests.harness.service import STREAM_NB, Service
 from tests.harness.topics import Topics
 
-BARE_LOOP = (sys.executable, "-m", "benchmarks.bare_loop")
+BARE_LOOP = (sys.executable, "-m", "benchmarks.peer_loops.bare_loop")
 CLIENTS = ("confluent", "kafka-python")
 
 

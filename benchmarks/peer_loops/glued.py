@@ -16,7 +16,7 @@ from mlxtend.preprocessing import TransactionEncoder
 from river.ensemble import AdaBoostClassifier
 from river.naive_bayes import GaussianNB
 
-from benchmarks import bare_loop
+from benchmarks.peer_loops import bare_loop
 
 
 def mined(window, support, confidence, length):

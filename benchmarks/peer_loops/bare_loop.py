@@ -1,7 +1,7 @@
 """The yardstick: a transactional consume-parse-dump-produce loop that learns nothing.
 
 It calls each client library directly, with the service's properties, poll size and commit policy.
-Usage: python -m benchmarks.bare_loop run CONFIG
+Usage: python -m benchmarks.peer_loops.bare_loop run CONFIG
 """
 
 import sys
