@@ -173,7 +173,10 @@ class Client(Protocol):
     def log_offsets(
         self, partitions: Collection[Partition], which: Literal["start", "stable", "end"]
     ) -> dict[Partition, int]:
-        """The first offset, the end of what is committed, or the end of all that is written."""
+        """The first offset, the end of what is committed, or the end of all that is written.
+
+        It waits for a partition that is new, or is changing its leader.
+        """
 
     def group_offsets(
         self, group: str, partitions: Collection[Partition]
@@ -199,12 +202,17 @@ def insist(request: Callable[[], T], passing: type[KafkaFailure] = KafkaFailure)
     return request()
 
 
-def known_offsets(asked: Iterable[Partition], found: dict[Partition, int]) -> dict[Partition, int]:
-    """While a partition changes its leader, an answer can leave it out or give -1, with no error."""
-    for topic, number in asked:
-        if found.get((topic, number), -1) < 0:
-            raise KafkaFailure(f"Kafka: {topic} partition {number} has no leader")
-    return found
+def known_offsets(asked: Collection[Partition], ask: Callable[[], dict[Any, Any]]) -> dict[Partition, int]:
+    """Ask until every partition has a leader. Without one, an answer can also leave it out or give -1."""
+
+    def once() -> dict[Partition, int]:
+        found = {(at.topic, at.partition): one.offset for at, one in ask().items()}
+        for topic, number in asked:
+            if found.get((topic, number), -1) < 0:
+                raise KafkaFailure(f"Kafka: {topic} partition {number} has no leader")
+        return found
+
+    return insist(once) if asked else {}
 
 
 def is_for_the_operator(error_name: str, settings: KafkaSettings) -> bool:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from consumers.errors import UserError
 from consumers.kafka.browsing import read_range, read_until
-from consumers.kafka.client import Client, insist
+from consumers.kafka.client import Client
 from consumers.kafka.service.topics import Names
 from consumers.pipeline.pipeline import Pipeline
 from consumers.records import KEY, VALUE, Outputs
@@ -20,12 +20,12 @@ _BYTES_PER_SECOND, _BURST_BYTES = 2 << 20, 32 << 20
 
 def end_of(client: Client, name: str, partition: int) -> int:
     at = (Names(name).checkpoints, partition)
-    return insist(lambda: client.log_offsets([at], "stable"))[at]
+    return client.log_offsets([at], "stable")[at]
 
 
 def read_catalogue(client: Client, name: str, tick: Callable[[], None] = lambda: None) -> list[Entry]:
     # An open transaction is waited for, since a slot that it fills must not be taken for free.
-    ends = insist(lambda: client.log_offsets([(Names(name).checkpoints, CATALOGUE)], "end"))
+    ends = client.log_offsets([(Names(name).checkpoints, CATALOGUE)], "end")
     return checkpoints.read_catalogue(read_until(client, name, ends, tick))
 
 
@@ -73,7 +73,7 @@ class Checkpointing:
 
     def _load(self, entry: Entry) -> bytes:
         at, parts = (self._topic, MODELS), dict.fromkeys(entry.part_keys, b"")
-        ends = insist(lambda: self._client.log_offsets([at], "end"))
+        ends = self._client.log_offsets([at], "end")
         for record in read_range(self._client, self._name, {at: entry.offset}, ends, self._tick):
             if (key := record[KEY]) in parts and isinstance(value := record[VALUE], bytes):
                 parts[key] = value

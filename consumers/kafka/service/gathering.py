@@ -142,9 +142,9 @@ class GatheredInput:
         """Each answer must be read after the one before it."""
         client, shards = self._client, range(self._layout.shards)
         inputs = [at for shard in shards for at in self._layout.partitions(shard)]
-        ends = insist(lambda: client.log_offsets(inputs, "stable"))
+        ends = client.log_offsets(inputs, "stable")
         committed = insist(lambda: self._committed(inputs))
-        sent = insist(lambda: client.log_offsets(list(self.offsets), "end"))
+        sent = client.log_offsets(list(self.offsets), "end")
         for shard, lane in enumerate(self._lanes):
             claim = lane.claim = lane.claim or _Claim(
                 latest, {at: ends[at] for at in self._layout.partitions(shard)}

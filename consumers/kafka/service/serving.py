@@ -162,7 +162,7 @@ class ShardThread(threading.Thread):
         return OrderedInput(
             reader,
             starts,
-            lambda some: insist(lambda: client.log_offsets(some, "stable")),
+            lambda some: client.log_offsets(some, "stable"),
             shard.pipeline.order_times,
             merge_slack(config),
             self.layout.shared_labels,
@@ -199,7 +199,7 @@ class ShardThread(threading.Thread):
         events = [
             at for at in self.layout.partitions(self.index) if at[0] in self._shared.config.input.topics
         ]
-        ends = insist(lambda: self._shared.client.log_offsets(events, "end"))
+        ends = self._shared.client.log_offsets(events, "end")
         return {at: end for at, end in ends.items() if end > shard.positions.offsets[at]}
 
     def _consume(self, shard: Shard, source: OrderedInput | GatheredInput) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 from consumers.config.service import ServiceConfig
 from consumers.errors import UserError
 from consumers.kafka.browsing import partitions_of, read_range
-from consumers.kafka.client import Client, insist
+from consumers.kafka.client import Client
 from consumers.kafka.service.gathering import in_turn
 from consumers.kafka.service.label_placement import check_label_placement
 from consumers.kafka.service.recovery import read_shard
@@ -154,7 +154,7 @@ def _store(
     names, era = Names(config.name), secrets.token_hex(4)
     if len(partitions_of(client, names.state)) < len(new):
         client.grow_topic(names.state, len(new))
-        insist(lambda: client.log_offsets([(names.state, len(new) - 1)], "end"))
+        client.log_offsets([(names.state, len(new) - 1)], "end")  # Waits until the brokers know of it.
     layout = await_topics(client, config)
     state = partitions_of(client, names.state)
     if len(state) > len(new) > 1 and not layout.seats:

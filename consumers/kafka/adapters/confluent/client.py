@@ -115,8 +115,7 @@ class ConfluentClient:
             TopicPartition(*one): spec.earliest() if which == "start" else spec.latest() for one in partitions
         }
         isolation = IsolationLevel.READ_COMMITTED if which == "stable" else IsolationLevel.READ_UNCOMMITTED
-        found = self._ask("list_offsets", wanted, isolation_level=isolation) if wanted else {}
-        return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
+        return known_offsets(partitions, lambda: self._ask("list_offsets", wanted, isolation_level=isolation))
 
     def watching(self, group: str) -> AbstractContextManager[OffsetsOf]:
         return closing(GroupOffsets(self._settings, group))

@@ -99,11 +99,13 @@ class KafkaPythonClient:
             TopicPartition(*one): OffsetSpec.EARLIEST if which == "start" else OffsetSpec.LATEST
             for one in partitions
         }
-        with self._asking() as admin:
-            found = admin.list_partition_offsets(
-                wanted, "read_committed" if which == "stable" else "read_uncommitted"
-            )
-        return known_offsets(partitions, {(at.topic, at.partition): one.offset for at, one in found.items()})
+        isolation = "read_committed" if which == "stable" else "read_uncommitted"
+
+        def ask() -> Any:
+            with self._asking() as admin:
+                return admin.list_partition_offsets(wanted, isolation)
+
+        return known_offsets(partitions, ask)
 
     def group_offsets(self, group: str, partitions: Collection[Partition]) -> dict[Partition, GroupOffset]:
         with self._asking() as admin:
