@@ -24,6 +24,9 @@ SECTIONS = {name: {"type": name, **options} for name, (_, options) in LEARNERS.i
     "river": {"type": "river", "model": "PriorClassifier", "label": "label"},
 }
 BASKET = ["--fields", "f2,f5,f8,label"]
+DELAY = 500
+# A file this short measures start-up. It must outlast the delay, or `evaluate` has nothing to score.
+START_EVENTS = DELAY + 20
 
 
 def commands(folder):
@@ -33,7 +36,7 @@ def commands(folder):
         config.write_text(yaml.safe_dump({"input": {"id": "id"}, "learners": {"model": section}}))
         yield f"run, {name}", ["run", config, "--output", folder / "out", "--input"]
     yield "evaluate", ["evaluate", "--label", "label"]
-    yield "evaluate --delay 500", ["evaluate", "--label", "label", "--delay", 500]
+    yield f"evaluate --delay {DELAY}", ["evaluate", "--label", "label", "--delay", DELAY]
     yield "mine --window 10000", ["mine", *BASKET, "--window", 10_000]
     yield "mine, which holds every basket", ["mine", *BASKET]
 
@@ -68,14 +71,14 @@ def main():
     parser.add_argument("--only", default="", metavar="TEXT", help="the commands with this in their name")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        counts = (20, options.events, 10 * options.events)
+        counts = [START_EVENTS + times * options.events for times in (0, 1, 10)]
         files = [Path(name, f"{count}.jsonl") for count in counts]
         for file, count in zip(files, counts, strict=True):
             write_lines(file, generated(count, 10))
         for what, arguments in commands(Path(name)):
             if options.only in what:
                 (start, _), (small, less), (large, more) = growth(arguments, files, options.rounds)
-                each = 1e6 * (large - start) / counts[-1]
+                each = 1e6 * (large - start) / (counts[-1] - START_EVENTS)
                 detail = f"{each:.1f} µs an event; {less:.0f} MB, then {more:.0f} MB"
                 ratio = (large - start) / (small - start)
                 report(f"CPU at ten times the events: {what}", ratio, "x", at_most=12, detail=detail)
