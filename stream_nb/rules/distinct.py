@@ -46,27 +46,33 @@ def distinct_rules(table: RuleTable, bits: Words) -> RuleTable:
 @kernel
 def _cover(rules: _Rules, order: Longs, bits: Words) -> Flags:
     keep = np.zeros(len(order), np.bool_)
-    kept, kept_count = np.empty(len(order), np.int64), 0
-    places, words = np.empty(bits.shape[1], np.uint32), np.empty(bits.shape[1], np.uint64)
+    kept, kept_count, right = np.empty(len(order), np.int64), 0, -1
+    # A rule with a confidence of NEARLY rivals every later one, so its baskets are taken out once for all.
+    unclaimed, words = np.empty(bits.shape[1], np.uint64), np.empty(bits.shape[1], np.uint64)
+    places = np.empty(bits.shape[1], np.uint32)
     for rule in order:
-        if kept_count and rules.rights[kept[0]] != rules.rights[rule]:
-            kept_count = 0
-        bar = NEARLY * rules.confidences[rule]
-        rivals = inside = 0
+        if right != rules.rights[rule]:
+            right, kept_count = rules.rights[rule], 0
+            for word in range(len(words)):
+                unclaimed[word] = bits[right, word]
+        bar, least = NEARLY * rules.confidences[rule], NEW_SHARE * rules.counts[rule]
+        inside = False
         for other in kept[:kept_count]:
-            if rules.confidences[other] >= bar:
-                rivals += 1
-                inside += _within(rules.lefts, other, rule)
+            inside = inside or (rules.confidences[other] >= bar and _within(rules.lefts, other, rule))
         if inside:  # a shortcut: that rule is right wherever this one is
             continue
-        new, least = rules.counts[rule], NEW_SHARE * rules.counts[rule]
-        used = _where_right(rules, rule, bits, places, words) if rivals else 0
+        new, used = _where_right(rules.lefts[rule], bits, unclaimed, least, words), 0
         for other in kept[:kept_count]:
-            if new > least and rules.confidences[other] >= bar:
+            if new > least and bar <= rules.confidences[other] < NEARLY:
+                used = used or _compact(words, places)
                 new -= _take_out(rules.lefts, other, bits, places[:used], words)
         if new > least:
             keep[rule], kept[kept_count] = True, rule
             kept_count += 1
+            if rules.confidences[rule] >= NEARLY:
+                _where_right(rules.lefts[rule], bits, unclaimed, least, words)
+                for word in range(len(words)):
+                    unclaimed[word] ^= words[word]
     return keep
 
 
@@ -82,15 +88,24 @@ def _within(lefts: Ints, inner: int, outer: int) -> bool:
 
 
 @part
-def _where_right(rules: _Rules, rule: int, bits: Words, places: Array, words: Words) -> int:
-    """The baskets with all of a rule's items, as the words that are not 0 and their places."""
-    right, first = np.uint32(rules.rights[rule]), np.uint32(rules.lefts[rule, 0])
+def _where_right(left: Ints, bits: Words, among: Words, least: float, words: Words) -> int:
+    """Put in `words` those of the baskets that hold a left side, and count them. It gives up at `least` or fewer."""
+    first, count = np.uint32(left[0]), 0
     for word in range(len(words)):
-        words[word] = bits[right, word] & bits[first, word]
-    for slot in rules.lefts[rule]:
-        if slot != first:
+        words[word] = among[word] & bits[first, word]
+        count += popcount(words[word])
+    for slot in left:
+        if slot != first and count > least:
+            count = 0
             for word in range(len(words)):
                 words[word] &= bits[np.uint32(slot), word]
+                count += popcount(words[word])
+    return count
+
+
+@part
+def _compact(words: Words, places: Array) -> int:
+    """Move the words that are not 0 to the front, and note their places."""
     used = np.uint32(0)
     for word in range(len(words)):
         held = words[word]
