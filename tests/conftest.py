@@ -1,13 +1,26 @@
+import gc
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.harness.command", "tests.harness.fixtures"]
 
 # Kernels index without checks in production; here a stray index must fail. Child processes inherit this.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+# The threads of NumPy's and SciPy's BLAS spin as each process starts, and the tests start hundreds.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(100_000)  # as the command does
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _old_objects_frozen():
+    """Or each full collection, such as a shard's at its end, would scan every library and test that was loaded."""
+    gc.collect()
+    gc.freeze()

@@ -20,6 +20,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from filelock import FileLock
 
+GIVEN_BROKER = "STREAM_NB_TEST_KAFKA"
 POM = Path(__file__).with_name("broker-pom.xml")
 VERSION = re.search(r"kafka_[\d.]+</artifactId>\s*<version>(.+)<", POM.read_text())[1]
 # A test broker lives for minutes and shares its cores with the code under test.
@@ -203,7 +204,7 @@ def _container():
 @contextmanager
 def any_broker():
     """The bootstrap servers of the broker in STREAM_NB_TEST_KAFKA, else of a container, else of the jars."""
-    if servers := os.environ.get("STREAM_NB_TEST_KAFKA"):
+    if servers := os.environ.get(GIVEN_BROKER):
         yield servers
     elif _docker_runs():
         with _container() as servers:

@@ -1,16 +1,26 @@
 """Fixtures for tests on a real broker."""
 
 import os
+from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.harness.broker import NoBroker, any_broker
+from tests.harness.broker import GIVEN_BROKER, NoBroker, any_broker
 from tests.harness.service import Service
 from tests.harness.topics import Topics
 
 
 def skip_without_broker(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """The workers share one broker, since each JVM costs much CPU to start and to warm up."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    with suppress(NoBroker):
+        os.environ[GIVEN_BROKER] = stack.enter_context(any_broker())
 
 
 @pytest.fixture(scope="session")
