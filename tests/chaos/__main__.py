@@ -110,6 +110,7 @@ class Run:
             thread.join()
 
     def strike(self, fault):
+        """Returns the seconds from the fault's end until every deployment commits again."""
         if fault == "cut_connections":
             self.brokers.cut_connections(self.chance)
         elif fault == "restart_one":
@@ -122,8 +123,11 @@ class Run:
         else:
             action, *step = fault.split(":")
             self.on_each(getattr(Fleet, action), *step)
+        over = time.time()
         self.on_each(Fleet.wait_for_progress)
+        recovery = time.time() - over
         self.on_each(Fleet.note_usage)
+        return recovery
 
     def check(self):
         self.feed.end()
@@ -157,8 +161,9 @@ def main():
             if run.broken or enough.is_set():
                 break
             started, count = time.time(), count + 1
-            run.strike(fault)
-            print(f"{time.strftime('%T')} {count:3} {fault:<32} {time.time() - started:5.1f} s", flush=True)
+            recovery = run.strike(fault)
+            took = f"{time.time() - started:5.1f} s, of which {recovery:5.1f} to recover"
+            print(f"{time.strftime('%T')} {count:3} {fault:<32} {took}", flush=True)
         if options.recoveries and not run.broken:
             run.on_each(Fleet.check_usage, options.recoveries)
         passed = run.check()
