@@ -34,7 +34,7 @@ def test_a_browser_that_stops_reading_holds_up_nothing_and_is_queued_nothing(ope
     monkeypatch.setattr(sampler, "_REST_PER_CPU_SECOND", 0)
     monkeypatch.setattr(stream, "_LOOK_SECONDS", 0.01)
     shop = open_shop({"baskets": BASKETS})
-    # Each update is larger than the buffers of a socket.
+    # Each update is larger than the buffers of a socket. One may have been sampled before this patch.
     large = "x" * (4 << 20)
     monkeypatch.setattr(
         shop.pipeline.learners["baskets"], "view", lambda: {"text": large, "at": shop.pipeline.seq}
@@ -43,7 +43,7 @@ def test_a_browser_that_stops_reading_holds_up_nothing_and_is_queued_nothing(ope
         stuck.sendall(b"GET /api/stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
         for count in range(1, 21):
             shop.sell(1)
-            until(events, "learner", lambda view, count=count: view["at"] == count)
+            until(events, "learner", lambda view, count=count: view.get("at") == count)
         with stuck.makefile("rb") as resumed:
             views = (json.loads(line[6:]) for line in resumed if line.startswith(b'data: {"text"'))
             backlog = next(index for index, view in enumerate(views) if view["at"] == 20)
