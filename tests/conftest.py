@@ -16,11 +16,12 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-gc.set_threshold(100_000)  # as the command does
+# Tests make millions of events and few cycles, so the collector would take a tenth of their time to find little.
+gc.disable()
 
 
 @pytest.fixture(scope="module", autouse=True)
-def _old_objects_frozen():
-    """Or each full collection, such as a shard's at its end, would scan every library and test that was loaded."""
+def _garbage_collected():
+    """What survives is frozen, or each shard that ends would scan every library and test that was loaded."""
     gc.collect()
     gc.freeze()
