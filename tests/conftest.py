@@ -22,6 +22,6 @@ gc.disable()
 
 @pytest.fixture(scope="module", autouse=True)
 def _garbage_collected():
-    """What survives is frozen, or each shard that ends would scan every library and test that was loaded."""
+    """What survives is frozen, so that later collections need not scan every library and test that was loaded."""
     gc.collect()
     gc.freeze()

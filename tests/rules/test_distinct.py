@@ -51,6 +51,14 @@ def test_distinct_rules_are_a_cover_of_the_informative_ones_as_the_window_slides
     assert set(sliding.rules()) == covered(informative, baskets[-600:])
 
 
+@pytest.mark.parametrize("seed", [0, 2, 4, 5])
+def test_a_rule_with_a_confidence_of_exactly_two_thirds_covers_others(seed):
+    baskets, settings = kits(random.Random(seed), 120), {"min_support": 0.03, "min_confidence": 0.3}
+    rules = miner_of(baskets, distinct=True, **settings).rules()
+    assert NEARLY in [rule.confidence for rule in rules]
+    assert set(rules) == covered(miner_of(baskets, informative=True, **settings), baskets)
+
+
 def test_a_short_list_is_left_whole():
     baskets = background(random.Random(0), 500)
     rules = miner_of(baskets, informative=True).rules()
