@@ -246,6 +246,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: stream-nb, shard: "0", incident: "1"}
             exp_annotations: {summary: "{{ worse }}", slice: node=7, page: ""}
+      - alertname: StreamNbIncident
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: stream-nb, shard: "0", incident: "1"}
+            exp_annotations: {summary: "{{ worse }}", slice: node=7, page: "http://a/?shard=0&incident=1"}
     promql_expr_test:
       - expr: 'sum by (incident) (count_over_time(ALERTS{alertname="StreamNbIncident"}[40m]))'
         eval_time: 40m
@@ -276,7 +281,7 @@ tests:
         eval_time: 41m
         exp_alerts:
           - exp_labels: {severity: warning, job: stream-nb, shard: "0", learner: baskets, change: new}
-            exp_annotations: {summary: "baskets: It rose.", rule: tea -> milk, page: ""}
+            exp_annotations: {summary: "baskets: It rose.", rule: tea -> milk, page: "http://a/?shard=0&"}
     promql_expr_test:
       - expr: 'sum by (change) (count_over_time(ALERTS{alertname="StreamNbRuleChange"}[80m]))'
         eval_time: 80m

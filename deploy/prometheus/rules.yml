@@ -257,6 +257,7 @@ groups:
         annotations: *no-events
 
   # These read /api/series. An empty label is dropped, so text that may change is no part of an alert's identity.
+  # Their links come from the same scrape, since /metrics may not have the shard yet.
   - name: stream-nb-series
     rules:
       # While nobody lists a shard, its incidents stay as they were last seen. The value is when that was.
@@ -275,7 +276,7 @@ groups:
           summary: "{{ $labels.summary }}"
           slice: "{{ $labels.slice }}"
           page: >-
-            {{ with printf "stream_nb_events_total{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
+            {{ with printf "stream_nb_shard_listed{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
             http://{{ . | first | label "instance" }}/?shard={{ $labels.shard }}&incident={{ urlquery $labels.incident }}
             {{- end }}
 
@@ -304,6 +305,6 @@ groups:
           summary: "{{ $labels.learner }}: {{ $labels.summary }}"
           rule: "{{ $labels.rule }}"
           page: >-
-            {{ with printf "stream_nb_events_total{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
+            {{ with printf "stream_nb_shard_listed{job=%q,shard=%q}" $labels.job $labels.shard | query -}}
             http://{{ . | first | label "instance" }}/?shard={{ $labels.shard }}&{{ $labels.view }}
             {{- end }}
