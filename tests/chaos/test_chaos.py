@@ -10,6 +10,7 @@ import pytest
 
 from tests.chaos.checker import without_repeats
 from tests.chaos.usage import Usage, excesses
+from tests.harness.broker import GIVEN_BROKER
 
 RUNS = {
     "sound": "--only freeze:commit.journal-sent zombie fence kill:snapshot.part-committed",
@@ -22,7 +23,7 @@ RUNS = {
 def runs(broker, tmp_path_factory):
     """All at once, because they spend their time waiting for sessions to expire."""
     command = [sys.executable, "-m", "tests.chaos", "--light", "--layout", "inline", "--recoveries", "0"]
-    env = {**os.environ, "STREAM_NB_TEST_KAFKA": broker, "TMPDIR": str(tmp_path_factory.mktemp("chaos"))}
+    env = {**os.environ, GIVEN_BROKER: broker, "TMPDIR": str(tmp_path_factory.mktemp("chaos"))}
     options = {"env": env, "cwd": Path(__file__).parents[2], "stdout": subprocess.PIPE, "text": True}
     started = {
         name: subprocess.Popen([*command, *arguments.split()], **options) for name, arguments in RUNS.items()
